@@ -1,0 +1,96 @@
+// Package discovery says what a node is, gives it its ID, and merges the
+// sources that nodes come from.
+package discovery
+
+import (
+	"context"
+
+	"mcpedge/nodes/setting"
+)
+
+// Node describes one MCP server. It is plain data: two equal values are the
+// same node, and a change to any field but URLs and Description reopens it.
+type Node struct {
+	ID          string
+	Description string
+	// Source is where the node came from: config, import, consul or runtime.
+	Source string
+	// URLs are the replicas of a node that is reached over HTTP. A node with
+	// neither URLs nor a Backend is a service without a healthy instance.
+	URLs []string
+	// Backend holds the settings of every other kind of node: a *Command, or
+	// a pointer to the Config of a package under nodes/.
+	Backend any
+	Access
+	Policy
+}
+
+// Command is a local program that speaks MCP over stdio.
+type Command struct {
+	Path string
+	Args []string
+	Env  map[string]string
+	// Dir is absolute, or empty for the gateway's own working folder.
+	Dir string
+	// Sandbox confines the program; Network lists the hosts it may then reach,
+	// and ReadOnly the extra files and folders it may read.
+	Sandbox  bool
+	Network  []string
+	ReadOnly []string
+}
+
+// Access is how the gateway presents itself to one HTTP node.
+type Access struct {
+	// Headers go with every request to the node.
+	Headers map[string]string `json:"headers"`
+	// CallerHeaders maps a caller's name to headers that go with that caller's
+	// requests, over those in headers. Such a caller gets a tool list of its own.
+	CallerHeaders map[string]map[string]string `json:"caller_headers"`
+	// ForwardHeaders names the client's headers that are passed on. No other is.
+	ForwardHeaders []string `json:"forward_headers"`
+	// OAuth gets the node a bearer token: by client credentials, or from a
+	// sign-in made with `mcpedge login`.
+	OAuth *OAuth `json:"oauth"`
+	// TLS sets a private CA and a client certificate for an https node.
+	TLS TLS `json:"tls"`
+	// SSEEndpoint replaces the address that a 2024-11-05 node announces for
+	// messages, which is wrong behind some proxies. The announced query is kept.
+	SSEEndpoint string `json:"sse_endpoint"`
+}
+
+// OAuth says how the gateway gets tokens for a node.
+type OAuth struct {
+	// Grant is client_credentials, or login for a browser sign-in. The default
+	// is client_credentials if there is a client secret, else login.
+	Grant string `json:"grant"`
+	// ClientID names the gateway at the issuer. A sign-in registers one if it is empty.
+	ClientID string `json:"client_id"`
+	// ClientSecret is the password that goes with client_id.
+	ClientSecret string `json:"client_secret"`
+	// TokenURL is the issuer's token endpoint. By default the node is asked for it.
+	TokenURL string `json:"token_url"`
+	// Scopes are the scopes to ask for.
+	Scopes []string `json:"scopes"`
+}
+
+// TLS names PEM files for connections to a node.
+type TLS struct {
+	// CA is trusted in addition to the system's authorities.
+	CA setting.Path `json:"ca"`
+	// Cert is the client certificate, which needs key.
+	Cert setting.Path `json:"cert"`
+	// Key is the client certificate's private key.
+	Key setting.Path `json:"key"`
+}
+
+// Change is what a source has to report. Put adds or replaces by ID.
+type Change struct {
+	Put    []Node
+	Remove []string
+}
+
+// Source finds nodes outside the config file.
+type Source interface {
+	// Watch reports changes, one at a time, until ctx ends.
+	Watch(ctx context.Context, report func(Change))
+}

@@ -1,0 +1,108 @@
+package discovery
+
+import (
+	"cmp"
+	"time"
+)
+
+// Share says who uses one session or process of a node together.
+type Share string
+
+// The ways to share. The empty Share picks by the kind of node.
+const (
+	ShareClient Share = "client"
+	ShareCaller Share = "caller"
+	ShareAll    Share = "all"
+)
+
+// Policy is how the gateway treats a node. A zero field takes the default.
+type Policy struct {
+	// Share says who shares a session or process: client, caller or all. The
+	// default is client for git nodes and HTTP nodes that issue sessions,
+	// caller for commands, and all for nodes that keep no session.
+	Share Share `json:"share"`
+	// Timeouts bound connecting and calling.
+	Timeouts Timeouts `json:"timeouts"`
+	// Breaker stops calls to an address that keeps failing.
+	Breaker Breaker `json:"breaker"`
+	// IdleStop ends a session or process that has had no call for this long. Default 30m.
+	IdleStop time.Duration `json:"idle_stop"`
+	// ProbeInterval is the time between health probes of a quiet, healthy node. Default 30s.
+	ProbeInterval time.Duration `json:"probe_interval"`
+	// ListTTL is the longest time that a tool list is kept without asking
+	// again. A node's own shorter ttlMs wins. Default 5m.
+	ListTTL time.Duration `json:"list_ttl"`
+	// MaxInFlight caps the calls running on the node at once. Default 1024.
+	MaxInFlight int `json:"max_in_flight"`
+	// MaxQueue caps the calls that wait for a place, each for at most the
+	// connect timeout. Default 1024.
+	MaxQueue int `json:"max_queue"`
+	// MaxSessions caps the node's sessions or processes. At the cap, the one
+	// idle for longest makes room. Default 1024.
+	MaxSessions int `json:"max_sessions"`
+	// Pin withholds new and changed tools until an admin approves them.
+	Pin *bool `json:"pin"`
+}
+
+// Timeouts bound the steps of a call.
+type Timeouts struct {
+	// Connect bounds connecting and the handshake, and each health probe.
+	// Default 10s, and 60s for a process, which may first install itself.
+	Connect time.Duration `json:"connect"`
+	// Call bounds a call's silence: progress or an open question restarts it. Default 5m.
+	Call time.Duration `json:"call"`
+	// Max bounds a call, whatever it reports. Default 1h.
+	Max time.Duration `json:"max"`
+}
+
+// Breaker configures the circuit breaker of each of a node's addresses.
+type Breaker struct {
+	// Failures is the number of transport faults in a row that opens it. Default 5.
+	Failures int `json:"failures"`
+	// Cooldown is how long it stays open before a call or probe is tried. Default 10s.
+	Cooldown time.Duration `json:"cooldown"`
+}
+
+// Or returns p with its zero fields taken from fallback.
+func (p Policy) Or(fallback Policy) Policy {
+	return Policy{
+		Share: cmp.Or(p.Share, fallback.Share),
+		Timeouts: Timeouts{
+			Connect: cmp.Or(p.Timeouts.Connect, fallback.Timeouts.Connect),
+			Call:    cmp.Or(p.Timeouts.Call, fallback.Timeouts.Call),
+			Max:     cmp.Or(p.Timeouts.Max, fallback.Timeouts.Max),
+		},
+		Breaker: Breaker{
+			Failures: cmp.Or(p.Breaker.Failures, fallback.Breaker.Failures),
+			Cooldown: cmp.Or(p.Breaker.Cooldown, fallback.Breaker.Cooldown),
+		},
+		IdleStop:      cmp.Or(p.IdleStop, fallback.IdleStop),
+		ProbeInterval: cmp.Or(p.ProbeInterval, fallback.ProbeInterval),
+		ListTTL:       cmp.Or(p.ListTTL, fallback.ListTTL),
+		MaxInFlight:   cmp.Or(p.MaxInFlight, fallback.MaxInFlight),
+		MaxQueue:      cmp.Or(p.MaxQueue, fallback.MaxQueue),
+		MaxSessions:   cmp.Or(p.MaxSessions, fallback.MaxSessions),
+		Pin:           cmp.Or(p.Pin, fallback.Pin),
+	}
+}
+
+// Pinned reports whether the node's tools need approval.
+func (p Policy) Pinned() bool { return p.Pin != nil && *p.Pin }
+
+// DefaultPolicy is what holds where neither a node nor the defaults section speaks.
+func DefaultPolicy(isProcess bool) Policy {
+	connect := 10 * time.Second
+	if isProcess {
+		connect = time.Minute
+	}
+	return Policy{
+		Timeouts:      Timeouts{Connect: connect, Call: 5 * time.Minute, Max: time.Hour},
+		Breaker:       Breaker{Failures: 5, Cooldown: 10 * time.Second},
+		IdleStop:      30 * time.Minute,
+		ProbeInterval: 30 * time.Second,
+		ListTTL:       5 * time.Minute,
+		MaxInFlight:   1024,
+		MaxQueue:      1024,
+		MaxSessions:   1024,
+	}
+}

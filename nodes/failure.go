@@ -1,0 +1,41 @@
+package nodes
+
+import "github.com/modelcontextprotocol/go-sdk/mcp"
+
+// FailureKey is the key in a result's _meta that holds a Failure.
+const FailureKey = "dev.mcpedge/error"
+
+// Code is the kind of a Failure.
+type Code string
+
+// The codes are part of the public contract.
+const (
+	UnknownNode      Code = "unknown_node"
+	UnknownTool      Code = "unknown_tool"
+	InvalidArguments Code = "invalid_arguments"
+	Unavailable      Code = "node_unavailable"
+	CircuitOpen      Code = "circuit_open"
+	Timeout          Code = "timeout"
+	Overloaded       Code = "overloaded"
+	RateLimited      Code = "rate_limited"
+	TooLarge         Code = "too_large"
+	BadReply         Code = "bad_reply"
+	NotConfirmed     Code = "not_confirmed"
+)
+
+// Failure is the part of a failed call's result that programs read.
+type Failure struct {
+	Code         Code  `json:"code"`
+	MayHaveRun   bool  `json:"may_have_run"`
+	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
+}
+
+// Result returns the failure as a tool result, with advice for the model.
+// From a hosted node, the code Unavailable counts against its breaker.
+func (f Failure) Result(advice string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{
+		Meta:    mcp.Meta{FailureKey: f},
+		Content: []mcp.Content{&mcp.TextContent{Text: advice}},
+		IsError: true,
+	}
+}
