@@ -1,0 +1,62 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"mcpedge/nodes/setting"
+)
+
+// Defaults of Embeddings.
+const (
+	defaultEmbeddingsURL = "https://api.openai.com/v1"
+	defaultQueryTimeout  = 2 * time.Second
+	defaultVectorMemory  = 256 * setting.MiB
+)
+
+// Config tunes tool search. The zero value ranks by words alone, which needs
+// no model or service.
+type Config struct {
+	// Embeddings adds ranking by meaning, through an OpenAI-compatible endpoint.
+	// It is off by default. Tool names, descriptions and queries are sent there.
+	Embeddings *Embeddings `json:"embeddings"`
+}
+
+// Embeddings names an OpenAI-compatible embeddings endpoint.
+type Embeddings struct {
+	// BaseURL is the address that /embeddings is appended to. The default is
+	// https://api.openai.com/v1.
+	BaseURL string `json:"base_url"`
+	// APIKey is sent as a bearer token. A local server may need none.
+	APIKey string `json:"api_key"`
+	// Model names the embedding model. It is required.
+	Model string `json:"model"`
+	// Dimensions asks for shorter vectors, if the model offers them. By default
+	// the model decides.
+	Dimensions int `json:"dimensions"`
+	// Timeout is how long a search waits for its query's vector before it
+	// answers by words alone. The default is 2s.
+	Timeout time.Duration `json:"timeout"`
+	// MaxMemory bounds the tools' vectors, at one byte a dimension. Tools past
+	// it are ranked by words alone. The default is 256MiB.
+	MaxMemory setting.Size `json:"max_memory"`
+}
+
+// Validate reports a setting that cannot work.
+func (e *Embeddings) Validate() error {
+	if e.Model == "" {
+		return errors.New("model is missing; name the embedding model, such as text-embedding-3-small")
+	}
+	if e.BaseURL != "" {
+		address, err := url.Parse(e.BaseURL)
+		if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
+			return fmt.Errorf("base_url is not an http or https address; write it like %s", defaultEmbeddingsURL)
+		}
+	}
+	if e.Dimensions < 0 || e.Timeout < 0 || e.MaxMemory < 0 {
+		return errors.New("dimensions, timeout and max_memory cannot be negative; leave one out for its default")
+	}
+	return nil
+}
