@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+	_ "modernc.org/sqlite" // the driver "sqlite"
+)
+
+// An immediate transaction takes the write lock first, so it waits its turn
+// instead of failing halfway. A full sync makes a commit outlast a power cut.
+const sqliteOptions = "_txlock=immediate&_busy_timeout=30000&_synchronous=FULL&_foreign_keys=on"
+
+const sqliteConnections = 4
+
+func openSQLite(ctx context.Context, path string) (*Store, error) {
+	db, err := openPrivateFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// Migrations need the database's own write lock, so theirs is on another file.
+	locks, err := openPrivateFile(path + "-lock")
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	s := &Store{DB: db, engine: engine{dialect: goose.DialectSQLite3, locks: locks}, writers: make(chan struct{}, 1)}
+	// Changing the journal mode does not wait for a busy database.
+	err = s.exclusively(ctx, func() error {
+		_, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL")
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
+	}
+	return s, nil
+}
+
+func openPrivateFile(path string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(path); err != nil {
+		return nil, err
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: sqliteOptions}
+	db, err := sql.Open("sqlite", uri.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(sqliteConnections)
+	db.SetConnMaxIdleTime(time.Minute)
+	return db, nil
+}
+
+// createPrivate makes a missing file for its owner alone; SQLite gives its
+// journals the same mode. It never opens an existing file, since closing that
+// would drop every lock this process holds on it.
+func createPrivate(path string) error {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a folder; name a file in it, such as mcpedge.db", path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

@@ -1,0 +1,110 @@
+//go:build external && linux
+
+package storetest
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const (
+	nobody   = 65534
+	password = "storetest-password"
+)
+
+func onPostgres(t *testing.T, test func(*testing.T, string)) {
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
+}
+
+// Postgres starts an empty server on loopback until the test ends, and returns
+// its URL. It needs initdb and postgres on PATH.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	dir := serverFolder(t)
+	initdb := unprivileged(dir, "initdb", "-D", "data", "-U", "mcpedge", "--pwfile=password",
+		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
+	if output, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	port := freePort(t)
+	serve(t, unprivileged(dir, "postgres", "-D", "data", "-h", "127.0.0.1", "-p", port,
+		"-c", "unix_socket_directories=", "-c", "fsync=off", "-c", "shared_buffers=16MB"))
+	return fmt.Sprintf("postgres://mcpedge:%s@127.0.0.1:%s/postgres?sslmode=disable", password, port)
+}
+
+// serverFolder is not under t.TempDir, which another user cannot enter.
+func serverFolder(t testing.TB) string {
+	dir, err := os.MkdirTemp("", "mcpedge-postgres-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	if err := os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	if os.Geteuid() == 0 {
+		if err := os.Chown(dir, nobody, nobody); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+// unprivileged prepares a command of PostgreSQL's, which refuses to run as root.
+func unprivileged(dir, name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return cmd
+}
+
+func freePort(t testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+}
+
+// serve returns once the server says that it is ready.
+func serve(t testing.TB, server *exec.Cmd) {
+	stderr, err := server.StderrPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	var log strings.Builder
+	ready := false
+	for lines := bufio.NewScanner(stderr); !ready && lines.Scan(); {
+		fmt.Fprintln(&log, lines.Text())
+		ready = strings.Contains(lines.Text(), "ready to accept connections")
+	}
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, _ = io.Copy(io.Discard, stderr)
+		_ = server.Wait()
+	}()
+	t.Cleanup(func() {
+		_ = server.Process.Signal(syscall.SIGQUIT)
+		<-ended
+	})
+	if !ready {
+		t.Fatalf("postgres did not start:\n%s", &log)
+	}
+}
