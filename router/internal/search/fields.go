@@ -1,0 +1,151 @@
+package search
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Marks that keep the kinds of term apart. A term without one is a stem.
+const (
+	writtenMark = "=" // a word as written, where that is not its stem
+	nameMark    = "#" // a tool's whole name, squashed
+)
+
+// How much of each text is read. What a tool is for is said at the start.
+const (
+	maxDescriptionBytes = 4096
+	maxParameterBytes   = 4096
+	maxNodeBytes        = 512
+)
+
+// saturation is BM25's k1: the higher it is, the more a repeated word counts.
+var saturation = 1.2
+
+// lengthEffect is BM25's b: how much less a word counts in a longer text.
+var lengthEffect = 0.75
+
+// A field is one kind of text about a tool. Its usual length is a constant, not
+// the catalog's average, so that a segment is weighed without the others.
+type field struct{ weight, usualWords float64 }
+
+var (
+	nameField        = field{3, 3}
+	descriptionField = field{1, 25}
+	parameterField   = field{0.3, 25}
+	nodeIDField      = field{2, 2}
+	nodeTextField    = field{0.3, 25}
+)
+
+// frequencies holds each term's weighted count, summed over a tool's fields.
+type frequencies map[string]float64
+
+// A weigher remembers stems, since a node's tools share most of their words.
+type weigher struct {
+	stems map[string]string
+	found []word
+}
+
+// weigh returns a segment's terms, with its tools numbered from 0.
+func weigh(s Segment) map[string][]posting {
+	w := weigher{stems: map[string]string{}}
+	node := frequencies{}
+	w.count(node, nodeIDField, s.NodeID)
+	w.count(node, nodeTextField, nodeText(s))
+
+	terms := map[string][]posting{}
+	counts := frequencies{}
+	for doc, tool := range s.Tools {
+		clear(counts)
+		name := clip(tool.Name, maxNameBytes)
+		w.count(counts, nameField, name)
+		if squash(tool.Title) != squash(name) {
+			w.count(counts, descriptionField, clip(tool.Title, maxNameBytes))
+		}
+		w.count(counts, descriptionField, clip(tool.Description, maxDescriptionBytes))
+		w.count(counts, parameterField, parameterText(tool.InputSchema))
+		for term, count := range node {
+			counts[term] += count
+		}
+		counts[nameMark+squash(name)] = 1
+		for term, count := range counts {
+			strength := math.Ceil(math.MaxUint8 * count / (count + saturation))
+			terms[term] = append(terms[term], newPosting(doc, uint8(strength)))
+		}
+	}
+	return terms
+}
+
+func (w *weigher) count(into frequencies, f field, text string) {
+	w.found = slices.AppendSeq(w.found[:0], words(text))
+	length := 0.0
+	for _, found := range w.found {
+		if !found.extra && !isFunctionWord(found.text) {
+			length++
+		}
+	}
+	each := f.weight / (1 - lengthEffect + lengthEffect*length/f.usualWords)
+	for _, found := range w.found {
+		if isFunctionWord(found.text) {
+			// In a name they tell turn_on from turn_off; in prose they tell nothing.
+			if f == nameField {
+				into[found.text] += each
+			}
+			continue
+		}
+		root, known := w.stems[found.text]
+		if !known {
+			root = stem(found.text)
+			w.stems[found.text] = root
+		}
+		into[root] += each
+		if root != found.text && f != parameterField {
+			into[writtenMark+found.text] += each
+		}
+	}
+}
+
+func nodeText(s Segment) string {
+	description, instructions := clip(s.Description, maxNodeBytes), clip(s.Instructions, maxNodeBytes)
+	// A node without a description of its own is given the start of its instructions.
+	if start := clip(description, len(description)/2); len(instructions) >= len(start) && instructions[:len(start)] == start && instructions != "" {
+		return instructions
+	}
+	return clip(description+" "+instructions, maxNodeBytes)
+}
+
+// parameterText returns the names, descriptions and choices of a schema's
+// parameters. A broken schema gives what came before the fault.
+func parameterText(schema []byte) string {
+	var text []byte
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(schema), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	keys := []string{""} // the latest member name at each depth
+	for len(text) < maxParameterBytes {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			break
+		}
+		depth := decoder.StackDepth()
+		switch token.Kind() {
+		case '{', '[':
+			keys = append(keys[:depth], "")
+		case '"':
+			value, wanted := token.String(), false
+			switch container, read := decoder.StackIndex(depth); {
+			case container == '[':
+				wanted = keys[depth-1] == "enum"
+			case container == '{' && read%2 == 1:
+				keys[depth], wanted = value, keys[depth-1] == "properties"
+			default:
+				wanted = keys[depth] == "description"
+			}
+			if wanted {
+				text = append(append(text, value...), ' ')
+			}
+		default:
+		}
+	}
+	return clip(string(text), maxParameterBytes)
+}

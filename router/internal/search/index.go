@@ -1,0 +1,107 @@
+// Package search ranks the tools of many nodes against a few words.
+//
+// Put turns a node's tools into weighted terms (fields.go) and appends them to
+// an inverted index (table.go). Search scores a view of that index with BM25F
+// (score.go) and picks the best tools that the caller may see (rank.go). With
+// an embeddings endpoint, a ranking by meaning is fused in (semantic.go).
+package search
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+)
+
+// MaxQueryBytes is how much of a query is read.
+const MaxQueryBytes = 2048
+
+// Tool is what the index reads of a tool's definition.
+type Tool struct {
+	Name, Title, Description string
+	InputSchema              []byte
+}
+
+// Segment is one node's tool list. The index keeps only the names and Ref.
+type Segment struct {
+	NodeID, Description, Instructions string
+	Tools                             []Tool
+	// Ref comes back in a Query's callbacks and in each Hit.
+	Ref any
+}
+
+// Query is one search. Its callbacks may be nil, and run with no lock held.
+type Query struct {
+	Text string
+	// Limit is the most hits to return. A larger one only adds hits at the end.
+	Limit int
+	// Only is the key of the one segment to search, or empty for all.
+	Only string
+	// Weight scales a segment's scores: 0 hides it, and below 1 ranks it lower.
+	// It is asked at most once a segment, and only of those that match.
+	Weight func(ref any) float32
+	// Allow hides single tools. It is asked only of tools that would be hits.
+	Allow func(ref any, tool int) bool
+}
+
+// Hit is one tool that a search found.
+type Hit struct {
+	Ref any
+	// Tool indexes the segment's Tools.
+	Tool int
+	// Score orders the hits of one search, and means nothing beyond it.
+	Score float32
+}
+
+// Index holds segments by key, and is safe for concurrent use. The order of
+// hits depends on the segments that it holds, not on how they came to be there.
+type Index struct {
+	log *slog.Logger
+
+	mu    sync.RWMutex
+	table *table
+
+	scratch sync.Pool
+}
+
+// New returns an empty index.
+func New(cfg Config, log *slog.Logger) *Index {
+	return &Index{log: log, table: newTable()}
+}
+
+// Put adds a segment, or replaces the one with the same key.
+func (x *Index) Put(key string, s Segment) {
+	terms := weigh(s)
+	added := &segment{key: key, nodeID: s.NodeID, ref: s.Ref, names: make([]string, len(s.Tools))}
+	for i, tool := range s.Tools {
+		added.names[i] = tool.Name
+	}
+
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.table = x.table.remove(key)
+	if !x.table.add(added, terms) {
+		x.log.Error("the search index is full; this node's tools can be listed and called, but not found", "node", s.NodeID)
+	}
+}
+
+// Remove drops the segment with that key, if there is one.
+func (x *Index) Remove(key string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.table = x.table.remove(key)
+}
+
+// Close ends the index's background work and waits for it.
+func (x *Index) Close() {}
+
+// Search returns the best tools for q, best first.
+func (x *Index) Search(ctx context.Context, q Query) []Hit {
+	q.Text = clip(q.Text, MaxQueryBytes)
+	if q.Limit <= 0 {
+		return nil
+	}
+	v := x.view(q)
+	defer x.release(v)
+	v.score(q.Text)
+	return v.hits(v.best(q.Limit))
+}
