@@ -1,0 +1,2 @@
+// Package sandbox runs a program or an image confined.
+package sandbox
