@@ -1,0 +1,143 @@
+package process
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	// grace is how long Stop waits after closing stdin, and again after TERM.
+	grace = 2 * time.Second
+	// drainTime bounds the wait for the end of a pipe that a stray process holds open.
+	drainTime = time.Second
+)
+
+// Family is a started process together with all that it starts.
+type Family interface {
+	// Wait blocks until all of them have ended, and returns why the first did. It is called once.
+	Wait() error
+	// Terminate asks them to end.
+	Terminate()
+	// Kill ends them.
+	Kill()
+}
+
+// Stdio holds the child's ends of its three pipes.
+type Stdio struct{ In, Out, Err *os.File }
+
+func (s Stdio) close() {
+	_, _, _ = s.In.Close(), s.Out.Close(), s.Err.Close()
+}
+
+// Child is a running Family behind its pipes. It implements nodes.Process.
+type Child struct {
+	family Family
+	pipes  Stdio // our ends
+	ended  chan struct{}
+	err    error // set before ended is closed
+	stop   sync.Once
+}
+
+// Spawn makes the pipes, has start run a family on them, and copies its stderr to log.
+func Spawn(log io.Writer, start func(Stdio) (Family, error)) (*Child, error) {
+	var ours, theirs Stdio
+	var errIn, errOut, errErr error
+	theirs.In, ours.In, errIn = os.Pipe()
+	ours.Out, theirs.Out, errOut = os.Pipe()
+	ours.Err, theirs.Err, errErr = os.Pipe()
+	defer theirs.close()
+	if err := errors.Join(errIn, errOut, errErr); err != nil {
+		ours.close()
+		return nil, err
+	}
+	family, err := start(theirs)
+	if err != nil {
+		ours.close()
+		return nil, err
+	}
+	child := &Child{family: family, pipes: ours, ended: make(chan struct{})}
+	go child.supervise(log)
+	return child, nil
+}
+
+func (c *Child) supervise(log io.Writer) {
+	defer close(c.ended)
+	var logging sync.WaitGroup
+	logging.Go(func() { c.copyStderr(log) })
+	c.err = c.family.Wait()
+	c.CloseStdin()
+	// The deadlines wake readers that are already blocked.
+	_ = c.pipes.Out.SetReadDeadline(time.Now())
+	_ = c.pipes.Err.SetReadDeadline(time.Now())
+	logging.Wait()
+	_ = c.pipes.Err.Close()
+}
+
+func (c *Child) copyStderr(log io.Writer) {
+	buffer := make([]byte, 4096)
+	for {
+		n, err := readPipe(c.pipes.Err, buffer)
+		if n > 0 {
+			_, _ = log.Write(buffer[:n])
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// readPipe reads what the family wrote, however late, but ends at most
+// drainTime after that even if some other process still holds the pipe.
+func readPipe(pipe *os.File, p []byte) (int, error) {
+	n, err := pipe.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = pipe.SetReadDeadline(time.Now().Add(drainTime))
+		n, err = pipe.Read(p)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, os.ErrClosed) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// Read reads the process's stdout.
+func (c *Child) Read(p []byte) (int, error) { return readPipe(c.pipes.Out, p) }
+
+// Write writes to the process's stdin.
+func (c *Child) Write(p []byte) (int, error) { return c.pipes.In.Write(p) }
+
+// CloseStdin tells the process that its input is complete.
+func (c *Child) CloseStdin() { _ = c.pipes.In.Close() }
+
+// Wait blocks until the family has ended and its stderr is in the log.
+func (c *Child) Wait() error {
+	<-c.ended
+	return c.err
+}
+
+// Stop closes stdin, then terminates the family, then kills it, and frees the pipes.
+func (c *Child) Stop() {
+	c.stop.Do(func() {
+		c.CloseStdin()
+		if !c.endsWithin(grace) {
+			c.family.Terminate()
+		}
+		if !c.endsWithin(grace) {
+			c.family.Kill()
+		}
+		<-c.ended
+		_ = c.pipes.Out.Close()
+	})
+}
+
+func (c *Child) endsWithin(limit time.Duration) bool {
+	select {
+	case <-c.ended:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}

@@ -1,0 +1,13 @@
+//go:build unix && !linux
+
+package process
+
+import "syscall"
+
+// Without /proc, a family is its process group alone.
+
+func birth(int) uint64 { return 0 }
+
+func (g *group) signalMembers(sig syscall.Signal) (alive bool) {
+	return syscall.Kill(-g.cmd.Process.Pid, sig) == nil
+}
