@@ -11,17 +11,21 @@ import (
 type Rule struct{ node, tool Glob }
 
 // Parse reads a rule. It splits at the first slash, and * matches any text,
-// later slashes too. A rule without a slash means every tool of the node.
+// later slashes too. A node's ID alone means every tool of that node.
 // Node IDs are lower case, so that half is lowered; tool names keep their case.
 func Parse(text string) (Rule, error) {
 	if strings.TrimSpace(text) == "" {
 		return Rule{}, errors.New(`a rule is empty; write it like "issues/get_*"`)
 	}
 	node, tool, hasTool := strings.Cut(text, "/")
+	node, tool = strings.TrimSpace(node), strings.TrimSpace(tool)
 	if !hasTool {
+		if node != "*" && strings.Contains(node, "*") {
+			return Rule{}, fmt.Errorf("rule %q could mean nodes or tools; write %q or %q", text, node+"/*", "*/"+node)
+		}
 		tool = "*"
 	}
-	node, tool = strings.ToLower(strings.TrimSpace(node)), strings.TrimSpace(tool)
+	node = strings.ToLower(node)
 	switch {
 	case node == "" || tool == "":
 		return Rule{}, fmt.Errorf(`rule %q lacks a node or a tool; write it like "issues/get_*" or "issues/*"`, text)

@@ -10,8 +10,8 @@ import (
 
 // Config says where the audit trail goes. Without file or stream, none is written.
 type Config struct {
-	// File gets one JSON line per call, appended. It is made anew within a
-	// second of being moved or deleted, so any log rotation works.
+	// File gets one JSON line per call, appended. It is made anew after it is
+	// moved or deleted, so log rotation needs no signal.
 	File setting.Path `json:"file"`
 	// Stream is stdout or stderr, to write the lines there instead of to a file.
 	Stream string `json:"stream"`

@@ -1,0 +1,77 @@
+package access
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpedge/nodes/rule"
+)
+
+const scopeClaim = "scope"
+
+// grant is a Grant, ready for use.
+type grant struct {
+	claim  string
+	value  rule.Glob
+	rights *Caller
+}
+
+func newGrant(g Grant) (grant, error) {
+	claim, value := strings.TrimSpace(g.Claim), strings.TrimSpace(g.Value)
+	if (claim == "") != (value == "") {
+		return grant{}, errors.New("claim: claim and value go together, as in {claim: groups, value: ops}")
+	}
+	rights, err := newCaller(g.Rights)
+	return grant{claim: claim, value: rule.Glob(value), rights: rights}, err
+}
+
+func (g grant) matches(c claims) bool {
+	return g.claim == "" || slices.ContainsFunc(c.values(g.claim), g.value.Match)
+}
+
+// claims are the contents of a verified token.
+type claims map[string]any
+
+// find returns a claim, or nil. A dot steps into an object, except where it is
+// part of a name, as in https://example.com/roles.
+func (c claims) find(path string) any {
+	if value, ok := c[path]; ok {
+		return value
+	}
+	for name, value := range c {
+		inner, isObject := value.(map[string]any)
+		if rest, within := strings.CutPrefix(path, name+"."); within && isObject {
+			if found := claims(inner).find(rest); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
+}
+
+// values returns a claim as a list of texts. Issuers put scopes in scope or
+// scp, as a list or with spaces between them.
+func (c claims) values(path string) []string {
+	if path == scopeClaim || path == "scp" {
+		return strings.Fields(strings.Join(append(texts(c[scopeClaim]), texts(c["scp"])...), " "))
+	}
+	return texts(c.find(path))
+}
+
+func texts(value any) (all []string) {
+	switch value := value.(type) {
+	case string:
+		return []string{value}
+	case bool:
+		return []string{strconv.FormatBool(value)}
+	case float64:
+		return []string{strconv.FormatFloat(value, 'f', -1, 64)}
+	case []any:
+		for _, item := range value {
+			all = append(all, texts(item)...)
+		}
+	}
+	return all
+}

@@ -1,0 +1,229 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/rule"
+)
+
+// maxCredentialLength leaves room for a token that lists a few hundred groups.
+const maxCredentialLength = 16 << 10
+
+// Guard applies the access settings to requests. It is safe for concurrent use.
+type Guard struct {
+	log     *slog.Logger
+	local   *Caller
+	buckets buckets
+
+	reloading sync.Mutex
+	policy    atomic.Pointer[policy]
+}
+
+// policy is one Config, ready for use.
+type policy struct {
+	// anonymous is everyone, or nil if callers need a credential.
+	anonymous *Caller
+	keys      keyring
+	tokens    *tokenVerifier // nil without OAuth
+	screen    screen
+
+	confirm            rule.Set
+	confirmDestructive bool
+
+	limits []limit
+	shared *sharedBuckets // nil without Redis
+}
+
+// compile checks a config and prepares it. It starts nothing and opens nothing.
+func compile(cfg Config) (p *policy, err error) {
+	if err := cfg.checkAuth(); err != nil {
+		return nil, err
+	}
+	p = &policy{confirmDestructive: cfg.ConfirmDestructive}
+	if !cfg.Enabled() {
+		p.anonymous = newAdmin(nodes.Anonymous)
+		p.anonymous.lapsed = make(chan struct{})
+	}
+	if p.keys, err = newKeyring(cfg); err != nil {
+		return nil, err
+	}
+	if cfg.OAuth != nil {
+		if p.tokens, err = newTokenVerifier(*cfg.OAuth); err != nil {
+			return nil, fmt.Errorf("oauth.%w", err)
+		}
+	}
+	if p.screen, err = newScreen(cfg); err != nil {
+		return nil, err
+	}
+	if p.confirm, err = rule.ParseSet(cfg.Confirm); err != nil {
+		return nil, fmt.Errorf("confirm: %w", err)
+	}
+	if p.limits, err = newLimits(cfg.RateLimits); err != nil {
+		return nil, err
+	}
+	if err := cfg.Redis.check(); err != nil {
+		return nil, fmt.Errorf("redis.%w", err)
+	}
+	if cfg.Redis.URL != "" {
+		p.shared = newSharedBuckets(cfg.Redis)
+	}
+	return p, nil
+}
+
+// New returns a guard. It reaches the issuer and Redis only once a request needs them.
+func New(cfg Config, log *slog.Logger) (*Guard, error) {
+	first, err := compile(cfg)
+	if err != nil {
+		return nil, err
+	}
+	guard := &Guard{log: log, local: newAdmin(localName)}
+	guard.policy.Store(first)
+	return guard, nil
+}
+
+// Reload puts new settings in force, all at once or not at all. Unchanged
+// callers stay as they are, and unchanged limits keep their counts.
+func (g *Guard) Reload(cfg Config) error {
+	next, err := compile(cfg)
+	if err != nil {
+		return err
+	}
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	old := g.policy.Load()
+	lapsing := next.inherit(old)
+	g.policy.Store(next)
+
+	for _, caller := range lapsing {
+		close(caller.lapsed)
+	}
+	if old.tokens != nil && old.tokens != next.tokens {
+		old.tokens.retire()
+	}
+	if old.shared != nil && old.shared != next.shared {
+		old.shared.close()
+	}
+	return nil
+}
+
+// inherit takes over the unchanged parts of old, and returns the callers that it drops.
+func (p *policy) inherit(old *policy) (lapsing []*Caller) {
+	lapsing = p.keys.inherit(old.keys)
+	if old.anonymous != nil && p.anonymous != nil {
+		p.anonymous = old.anonymous
+	} else if old.anonymous != nil {
+		lapsing = append(lapsing, old.anonymous)
+	}
+	if old.tokens != nil && p.tokens != nil && reflect.DeepEqual(old.tokens.cfg, p.tokens.cfg) {
+		p.tokens = old.tokens
+	}
+	if old.shared != nil && p.shared != nil && old.shared.cfg == p.shared.cfg {
+		p.shared = old.shared
+	}
+	return lapsing
+}
+
+// Close ends the connections to Redis.
+func (g *Guard) Close() {
+	if shared := g.policy.Load().shared; shared != nil {
+		shared.close()
+	}
+}
+
+// Enabled reports whether callers need a key or a token.
+func (g *Guard) Enabled() bool { return g.policy.Load().anonymous == nil }
+
+// Identify returns who sent a request, or an error to hand to Refuse. If the
+// path holds a key, that alone is judged; a token is never taken from there.
+func (g *Guard) Identify(r *http.Request, pathKey string) (*Caller, error) {
+	p := g.policy.Load()
+	if p.anonymous != nil {
+		return p.anonymous, nil
+	}
+	credential := pathKey
+	if credential == "" {
+		credential = bearer(r)
+	}
+	if credential == "" {
+		return nil, errNoCredential
+	}
+	if len(credential) > maxCredentialLength {
+		return nil, errBadCredential
+	}
+	sum := digestOf(credential)
+	if caller := p.keys.find(sum); caller != nil {
+		return caller, nil
+	}
+	if p.tokens == nil || pathKey != "" {
+		return nil, errBadCredential
+	}
+	return p.tokens.identify(r.Context(), credential, sum, g.log)
+}
+
+func bearer(r *http.Request) string {
+	scheme, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}
+
+// Local returns the user who runs the gateway over stdio, and may do everything.
+func (g *Guard) Local() *Caller {
+	if p := g.policy.Load(); p.anonymous != nil {
+		return p.anonymous
+	}
+	return g.local
+}
+
+// Current returns a caller's present rights, for work done in their absence.
+// An OAuth subject has them while the last token seen here has not expired.
+func (g *Guard) Current(name string) (*Caller, bool) {
+	p := g.policy.Load()
+	switch {
+	case name == localName:
+		return g.local, true
+	case name == nodes.Anonymous:
+		return p.anonymous, p.anonymous != nil
+	case p.keys.byName[name] != nil:
+		return p.keys.byName[name].caller, true
+	case p.tokens != nil:
+		return p.tokens.current(name)
+	}
+	return nil, false
+}
+
+// NeedsConfirmation reports whether the user must agree before a call.
+func (g *Guard) NeedsConfirmation(node, tool string, destructive bool) bool {
+	p := g.policy.Load()
+	return destructive && p.confirmDestructive || p.confirm.Match(node, tool)
+}
+
+// Admit counts a call against every limit that applies and returns 0, or counts
+// it against none and returns how long it is until all have room.
+func (g *Guard) Admit(ctx context.Context, c *Caller, node, tool string) (retryAfter time.Duration) {
+	p := g.policy.Load()
+	if c.rate.Calls == 0 && len(p.limits) == 0 {
+		return 0
+	}
+	var room [4]bucketID
+	ids := appendBuckets(room[:0], p.limits, c, node, tool)
+	if len(ids) == 0 {
+		return 0
+	}
+	if p.shared != nil {
+		if wait, answered := p.shared.take(ctx, ids, g.log); answered {
+			return wait
+		}
+	}
+	return g.buckets.take(ids)
+}

@@ -1,0 +1,158 @@
+package access
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/modelcontextprotocol/go-sdk/auth"
+)
+
+const (
+	// keysMaxAge is how soon a key that the issuer has withdrawn is dropped.
+	keysMaxAge = 5 * time.Minute
+	// keysFetchInterval keeps made-up tokens from turning into load on the issuer.
+	keysFetchInterval = 5 * time.Second
+	keysFetchTimeout  = 5 * time.Second
+	maxKeysSize       = 1 << 20
+)
+
+// issuerKeys holds an issuer's public keys. The request that needs them
+// fetches them, and the last good set serves while the issuer is away.
+type issuerKeys struct {
+	issuer, url string
+	client      *http.Client
+	held        atomic.Pointer[keySet]
+
+	fetching  sync.Mutex
+	lastTried time.Time
+	lastError error
+}
+
+type keySet struct {
+	keys    []jose.JSONWebKey
+	fetched time.Time
+}
+
+func newIssuerKeys(cfg OAuth) *issuerKeys {
+	k := &issuerKeys{issuer: cfg.Issuer, url: cfg.JWKSURL, client: &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		CheckRedirect: func(r *http.Request, _ []*http.Request) error { return checkSecureURL(r.URL.String()) },
+	}}
+	k.held.Store(&keySet{})
+	return k
+}
+
+// verify checks a token's signature and reads its claims into each of into.
+func (k *issuerKeys) verify(ctx context.Context, token *jwt.JSONWebToken, log *slog.Logger, into ...any) error {
+	set := k.held.Load()
+	// One request renews old keys; the others go on with them meanwhile.
+	if time.Since(set.fetched) >= keysMaxAge && k.fetching.TryLock() {
+		k.renew(ctx, log)
+		k.fetching.Unlock()
+		set = k.held.Load()
+	}
+	if set.verifies(token, into) {
+		return nil
+	}
+	k.fetching.Lock()
+	k.renew(ctx, log)
+	issuerAway := k.lastError != nil
+	k.fetching.Unlock()
+	switch renewed := k.held.Load(); {
+	case renewed != set && renewed.verifies(token, into):
+		return nil
+	case issuerAway:
+		return errIssuerAway
+	}
+	return errBadCredential
+}
+
+func (s *keySet) verifies(token *jwt.JSONWebToken, into []any) bool {
+	header := token.Headers[0]
+	for _, key := range s.keys {
+		if (header.KeyID == "" || key.KeyID == header.KeyID) && (key.Algorithm == "" || key.Algorithm == header.Algorithm) &&
+			token.Claims(key.Key, into...) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// renew fetches the keys, unless that was just tried. The caller holds k.fetching.
+func (k *issuerKeys) renew(ctx context.Context, log *slog.Logger) {
+	if time.Since(k.lastTried) < keysFetchInterval {
+		return
+	}
+	// Others wait for this fetch too, so it outlives its own request.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), keysFetchTimeout)
+	defer cancel()
+	keys, err := k.fetch(ctx)
+	if err == nil {
+		k.held.Store(&keySet{keys: keys, fetched: time.Now()})
+	} else if k.lastError == nil {
+		log.Warn("cannot fetch the OAuth issuer's keys", "issuer", k.issuer, "error", err)
+	}
+	k.lastTried, k.lastError = time.Now(), err
+}
+
+func (k *issuerKeys) fetch(ctx context.Context) ([]jose.JSONWebKey, error) {
+	location, err := k.locate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := k.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("get keys: HTTP %d", response.StatusCode)
+	}
+	return readSigningKeys(io.LimitReader(response.Body, maxKeysSize))
+}
+
+func (k *issuerKeys) locate(ctx context.Context) (string, error) {
+	if k.url != "" {
+		return k.url, nil
+	}
+	metadata, err := auth.GetAuthServerMetadata(ctx, k.issuer, k.client)
+	if err != nil {
+		return "", fmt.Errorf("get metadata: %w", err)
+	}
+	if metadata == nil || checkSecureURL(metadata.JWKSURI) != nil {
+		return "", errors.New("the issuer publishes no https jwks_uri; check oauth.issuer, or set oauth.jwks_url")
+	}
+	return metadata.JWKSURI, nil
+}
+
+// readSigningKeys skips the keys that it cannot use, as RFC 7517 section 5 asks.
+func readSigningKeys(body io.Reader) (keys []jose.JSONWebKey, err error) {
+	var document struct{ Keys []json.RawMessage }
+	if err := json.NewDecoder(body).Decode(&document); err != nil {
+		return nil, fmt.Errorf("read keys: %w", err)
+	}
+	if document.Keys == nil {
+		return nil, errors.New("read keys: the reply is not a JWK set")
+	}
+	for _, raw := range document.Keys {
+		var key jose.JSONWebKey
+		if key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}

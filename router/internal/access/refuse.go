@@ -1,0 +1,79 @@
+package access
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// refusal is a reason to turn a request away. Its message is fixed text, so
+// that nothing of a credential can come back or be logged.
+type refusal struct {
+	status int
+	// oauthError is the error code of RFC 6750, if one fits.
+	oauthError string
+	message    string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func invalidToken(message string) *refusal {
+	return &refusal{http.StatusUnauthorized, "invalid_token", "Unauthorized: " + message}
+}
+
+// ErrNotAdmin is for Refuse, when a known caller asks for what only admins get.
+var ErrNotAdmin error = &refusal{http.StatusForbidden, "", "Forbidden: this needs a key or token with admin: true"}
+
+var (
+	errNoCredential = &refusal{http.StatusUnauthorized, "",
+		"Unauthorized: send an API key or access token in the header Authorization: Bearer, or a key in the path /mcp/{api-key}"}
+	errBadCredential = invalidToken("the API key or access token is not valid")
+	errExpired       = invalidToken("the access token has expired, or has no expiry")
+	errNotYetValid   = invalidToken("the access token is not valid yet")
+	errWrongIssuer   = invalidToken("the access token is from another issuer")
+	errWrongAudience = invalidToken("the access token's audience is not this gateway")
+	errNoName        = invalidToken("the access token does not name its subject")
+	errMissingScope  = &refusal{http.StatusForbidden, "insufficient_scope", "Forbidden: the access token lacks a required scope"}
+	errNoGrant       = &refusal{http.StatusForbidden, "insufficient_scope", "Forbidden: the access token's claims match none of the gateway's grants"}
+	errIssuerAway    = &refusal{http.StatusServiceUnavailable, "", "The issuer's keys could not be fetched, so the access token cannot be checked; try again shortly"}
+	errForeignHost   = &refusal{http.StatusForbidden, "", "Forbidden: the Host header is not allowed; add the name to allowed_hosts in the gateway's config"}
+	errForeignOrigin = &refusal{http.StatusForbidden, "", "Forbidden: the Origin header is not allowed; add it to cors.origins in the gateway's config"}
+)
+
+// Refuse answers a request with an error from Identify, or ErrNotAdmin.
+func (g *Guard) Refuse(w http.ResponseWriter, r *http.Request, err error) {
+	why := errBadCredential
+	errors.As(err, &why)
+	if why.status == http.StatusUnauthorized || why.oauthError != "" {
+		w.Header().Set("WWW-Authenticate", challenge(why, g.policy.Load().tokens))
+	}
+	if why == errIssuerAway {
+		w.Header().Set("Retry-After", strconv.Itoa(int(keysFetchInterval.Seconds())))
+	}
+	// The path is left out, as it may hold a key.
+	g.log.DebugContext(r.Context(), "request refused", "reason", why.message, "remote", r.RemoteAddr)
+
+	message, _ := json.Marshal(jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: why.message})
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(why.status)
+	_, _ = w.Write([]byte(`{"jsonrpc":"2.0","id":null,"error":` + string(message) + "}\n"))
+}
+
+func challenge(why *refusal, tokens *tokenVerifier) string {
+	text := `Bearer realm="mcpedge"`
+	if why.oauthError != "" {
+		text += `, error="` + why.oauthError + `"`
+	}
+	if tokens != nil {
+		text += `, resource_metadata="` + tokens.metadataURL + `"`
+		if scopes := tokens.metadata.ScopesSupported; len(scopes) > 0 {
+			text += `, scope="` + strings.Join(scopes, " ") + `"`
+		}
+	}
+	return text
+}

@@ -1,0 +1,80 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"mcpedge/nodes/rule"
+)
+
+// minKeyLength is the shortest plain key that draws no warning.
+const minKeyLength = 16
+
+// nodeMethods are what rules can name of a node besides its tools.
+var nodeMethods = []string{
+	"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
+	"prompts/list", "prompts/get", "completion/complete", "logging/setLevel",
+}
+
+// Warnings lists settings that are valid but probably mistakes, above all rules
+// that match nothing. tools maps each known node's ID to the names of its
+// tools, or to nil if those are unknown.
+func (c Config) Warnings(tools map[string][]string) (warnings []string) {
+	checkRules := func(key string, rules ...string) {
+		for _, text := range rules {
+			if lack := unmatched(text, tools); lack != "" {
+				warnings = append(warnings, fmt.Sprintf("%s: %q matches no known %s", key, text, lack))
+			}
+		}
+	}
+	for i, key := range c.Keys {
+		checkRules(fmt.Sprintf("keys[%d].allow", i), key.Allow...)
+		checkRules(fmt.Sprintf("keys[%d].deny", i), key.Deny...)
+		if key.Key != "" && len(key.Key) < minKeyLength {
+			warnings = append(warnings, fmt.Sprintf("keys[%d].key: is short enough to guess; `mcpedge key new` makes a good one", i))
+		}
+	}
+	if c.EnvKey != "" && len(c.EnvKey) < minKeyLength {
+		warnings = append(warnings, "MCP_API_KEY: is short enough to guess; `mcpedge key new` makes a good one")
+	}
+	if c.OAuth != nil {
+		for i, grant := range c.OAuth.Grants {
+			checkRules(fmt.Sprintf("oauth.grants[%d].allow", i), grant.Allow...)
+			checkRules(fmt.Sprintf("oauth.grants[%d].deny", i), grant.Deny...)
+		}
+	}
+	checkRules("confirm", c.Confirm...)
+	for i, limit := range c.RateLimits {
+		checkRules(fmt.Sprintf("rate_limits[%d].match", i), limit.Match)
+	}
+	if !c.Enabled() && slices.Contains(c.CORS.Origins, "*") {
+		warnings = append(warnings, `cors.origins: "*" without keys lets every web page that you visit use the gateway`)
+	}
+	return warnings
+}
+
+// unmatched says whether a rule finds no "node" or no "tool". It is empty for
+// a rule that finds one or might.
+func unmatched(text string, tools map[string][]string) string {
+	r, err := rule.Parse(text)
+	if err != nil {
+		return "" // Validate reports it.
+	}
+	// Nodes made at run time cannot be known beforehand.
+	if pattern := r.String(); strings.HasPrefix(pattern, "registry.") || strings.HasPrefix(pattern, "workshop.") || pattern == "*/*" {
+		return ""
+	}
+	lack := "node"
+	for node, names := range tools {
+		if !r.MatchNode(node) {
+			continue
+		}
+		matches := func(name string) bool { return r.Match(node, name) }
+		if names == nil || slices.ContainsFunc(names, matches) || slices.ContainsFunc(nodeMethods, matches) {
+			return ""
+		}
+		lack = "tool"
+	}
+	return lack
+}

@@ -1,0 +1,121 @@
+package audit
+
+import (
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// OK is the outcome of a call that succeeded. Any other counts as an error.
+const OK = "ok"
+
+const (
+	maxRecent = 200
+	// maxNameLength bounds names, which come from callers when no such tool exists.
+	maxNameLength = 256
+)
+
+// Record is one finished call.
+type Record struct {
+	Time                     time.Time
+	Caller, Node, Tool       string
+	Outcome                  string
+	Duration                 time.Duration
+	RequestBytes, ReplyBytes int
+	TraceID                  string
+	// Arguments are JSON. They are read only during Add, and kept only in the
+	// trail, if the config asks for that.
+	Arguments []byte
+}
+
+// Log takes the records of all calls. It is safe for concurrent use.
+type Log struct {
+	log    *slog.Logger
+	redact func(string) string
+
+	reloading sync.Mutex
+	trail     atomic.Pointer[trail] // nil while no trail is written
+
+	mu     sync.Mutex
+	usage  usageTable
+	recent [maxRecent]Record
+	added  int
+}
+
+// New returns a log, and opens the trail if cfg names one. redact masks the
+// secrets in what callers wrote.
+func New(cfg Config, redact func(string) string, log *slog.Logger) (*Log, error) {
+	l := &Log{log: log, redact: redact, usage: usageTable{}}
+	if err := l.Reload(cfg); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Reload switches to other settings. If it fails, the old ones stay.
+func (l *Log) Reload(cfg Config) (err error) {
+	l.reloading.Lock()
+	defer l.reloading.Unlock()
+	old := l.trail.Load()
+	if old != nil && old.cfg == cfg {
+		return nil
+	}
+	var next *trail
+	if cfg.File != "" || cfg.Stream != "" {
+		if next, err = openTrail(cfg, l.redact, l.log); err != nil {
+			return err
+		}
+	}
+	l.trail.Store(next)
+	if old != nil {
+		old.close()
+	}
+	return nil
+}
+
+// Close writes the lines that are still waiting, and closes the trail.
+func (l *Log) Close() { _ = l.Reload(Config{}) }
+
+// Add records a call.
+func (l *Log) Add(r Record) {
+	r.Node, r.Tool = l.shorten(r.Node), l.shorten(r.Tool)
+	// A trail that a reload has just closed refuses the line, and its successor takes it.
+	for t := l.trail.Load(); t != nil && !t.add(r); {
+		t = l.trail.Load()
+	}
+	r.Arguments = nil
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.usage.count(&r)
+	l.recent[l.added%maxRecent] = r
+	l.added++
+}
+
+func (l *Log) shorten(name string) string {
+	if len(name) <= maxNameLength {
+		return name
+	}
+	return strings.Clone(cut(l.redact(name), maxNameLength))
+}
+
+// cut keeps at most size bytes of text, and no part of a character.
+func cut(text string, size int) string {
+	return strings.ToValidUTF8(text[:min(size, len(text))], "")
+}
+
+// Recent returns the latest calls, newest first and without their arguments.
+func (l *Log) Recent() []Record {
+	l.mu.Lock()
+	records := make([]Record, min(l.added, maxRecent))
+	for i := range records {
+		records[i] = l.recent[(l.added-1-i)%maxRecent]
+	}
+	l.mu.Unlock()
+	for i := range records {
+		records[i].Node, records[i].Tool = l.redact(records[i].Node), l.redact(records[i].Tool)
+	}
+	return records
+}

@@ -1,0 +1,108 @@
+// Package redact takes known secrets out of text. It is the last net under logs
+// and error messages, which should hold none to begin with.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+)
+
+// Mask stands where a secret was.
+const Mask = "[redacted]"
+
+// minLength is the shortest secret that is hidden. Shorter values, such as a
+// port or "true", would match ordinary text everywhere.
+const minLength = 6
+
+// Redactor hides a set of secrets that can change. It is safe for concurrent use.
+type Redactor struct {
+	spellings atomic.Pointer[[]string]
+}
+
+// New returns a redactor that knows no secrets yet.
+func New() *Redactor {
+	r := &Redactor{}
+	r.Set(nil)
+	return r
+}
+
+// Set replaces the secrets. Each is also found as a URL, JSON or Go string
+// spells it, in base64, line by line, and without a scheme such as Bearer.
+func (r *Redactor) Set(secrets []string) {
+	var all []string
+	for _, secret := range secrets {
+		for _, part := range parts(strings.TrimSpace(secret)) {
+			if len(part) >= minLength {
+				all = append(all, spellings(part)...)
+			}
+		}
+	}
+	slices.Sort(all)
+	all = slices.Compact(all)
+	r.spellings.Store(&all)
+}
+
+// parts returns a secret and the pieces of it that may turn up alone.
+func parts(secret string) []string {
+	all := []string{secret}
+	if scheme, credential, found := strings.Cut(secret, " "); found && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
+		all = append(all, strings.TrimSpace(credential))
+	}
+	for line := range strings.Lines(secret) {
+		all = append(all, strings.TrimSpace(line))
+	}
+	return all
+}
+
+func spellings(secret string) []string {
+	asJSON, _ := json.Marshal(secret)
+	asGo := strconv.Quote(secret)
+	return []string{
+		secret,
+		url.QueryEscape(secret),
+		url.PathEscape(secret),
+		(&url.URL{Path: secret}).EscapedPath(),
+		url.User(secret).String(),
+		string(asJSON[1 : len(asJSON)-1]),
+		asGo[1 : len(asGo)-1],
+		base64.RawStdEncoding.EncodeToString([]byte(secret)),
+	}
+}
+
+// String returns text with every secret masked. Secrets that overlap get one
+// mask, so that no piece of either is left.
+func (r *Redactor) String(text string) string {
+	type span struct{ start, end int }
+	var found []span
+	for _, secret := range *r.spellings.Load() {
+		for from := 0; ; {
+			at := strings.Index(text[from:], secret)
+			if at < 0 {
+				break
+			}
+			found = append(found, span{from + at, from + at + len(secret)})
+			from += at + 1
+		}
+	}
+	if found == nil {
+		return text
+	}
+	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var clean strings.Builder
+	done := 0
+	for _, s := range found {
+		if s.start >= done {
+			clean.WriteString(text[done:s.start])
+			clean.WriteString(Mask)
+		}
+		done = max(done, s.end)
+	}
+	clean.WriteString(text[done:])
+	return clean.String()
+}
