@@ -17,7 +17,7 @@ const (
 	postgresConnectTimeout = 10 * time.Second
 
 	// The number is "mcpedge" in ASCII. The lock ends with its transaction.
-	postgresLock = "SELECT pg_advisory_xact_lock(30790147053741925)"
+	postgresLock = "SELECT pg_advisory_xact_lock(30790106850027365)"
 )
 
 // The driver's own message quotes the URL, and can only guess at where the

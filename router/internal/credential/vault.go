@@ -1,0 +1,192 @@
+package credential
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"mcpedge/nodes/store"
+)
+
+const topic = "logins"
+
+//go:embed migrations
+var migrations embed.FS
+
+var errNotSignedIn = errors.New("not signed in")
+
+// signIn is what `mcpedge login` leaves in the store, as encrypted JSON.
+type signIn struct {
+	Access       token            `json:"access"`
+	RefreshToken string           `json:"refresh_token"`
+	TokenURL     string           `json:"token_url"`
+	Resource     string           `json:"resource"`
+	AuthStyle    oauth2.AuthStyle `json:"auth_style"`
+	ClientID     string           `json:"client_id"`
+	ClientSecret string           `json:"client_secret"`
+
+	revision string
+}
+
+// Vault keeps sign-ins in the store, where all replicas share them.
+type Vault struct {
+	store *store.Store
+	log   *slog.Logger
+	stop  context.CancelFunc
+	watch sync.WaitGroup
+
+	mu      sync.Mutex
+	keys    keyring
+	sources []*Source
+}
+
+// OpenVault prepares the store, and follows its changes until Close. The
+// first secret encrypts, and the others still decrypt.
+func OpenVault(ctx context.Context, db *store.Store, secrets []string, log *slog.Logger) (*Vault, error) {
+	v := &Vault{store: db, log: log}
+	if err := v.SetSecrets(secrets); err != nil {
+		return nil, err
+	}
+	if err := db.Migrate(ctx, topic, migrations); err != nil {
+		return nil, err
+	}
+	ctx, v.stop = context.WithCancel(context.WithoutCancel(ctx))
+	v.watch.Go(func() {
+		db.Watch(ctx, topic, log, func(context.Context) error {
+			v.wakeSources()
+			return nil
+		})
+	})
+	return v, nil
+}
+
+// SetSecrets replaces the secrets. Sign-ins in use move to the first one.
+func (v *Vault) SetSecrets(secrets []string) error {
+	keys, err := newKeyring(secrets)
+	if err != nil {
+		return err
+	}
+	v.mu.Lock()
+	v.keys = keys
+	v.mu.Unlock()
+	v.wakeSources()
+	return nil
+}
+
+// Close stops following the store.
+func (v *Vault) Close() {
+	v.stop()
+	v.watch.Wait()
+}
+
+// Source returns a source of the tokens of the node's sign-in, whether that is
+// made before or after. Close it when the node goes.
+func (v *Vault) Source(node Node) *Source {
+	source := newSource(node.ID, (&refresher{vault: v, node: node}).token, v.log)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.sources = append(slices.DeleteFunc(v.sources, (*Source).closed), source)
+	source.renewSoon()
+	return source
+}
+
+func (v *Vault) wakeSources() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, source := range v.sources {
+		source.renewSoon()
+	}
+}
+
+func (v *Vault) keyring() keyring {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.keys
+}
+
+// Logout deletes a node's sign-in, and reports whether there was one.
+func (v *Vault) Logout(ctx context.Context, node string) (found bool, err error) {
+	err = v.store.Update(ctx, topic, func(tx *sql.Tx) error {
+		found, err = changedRow(tx.ExecContext(ctx, `DELETE FROM logins WHERE node = $1`, node))
+		return err
+	})
+	return found, err
+}
+
+func (v *Vault) load(ctx context.Context, node Node) (signIn, error) {
+	var stored signIn
+	var sealed []byte
+	err := v.store.DB.QueryRowContext(ctx, `SELECT sealed, revision FROM logins WHERE node = $1`, node.ID).Scan(&sealed, &stored.revision)
+	if errors.Is(err, sql.ErrNoRows) {
+		return stored, askForLogin(node, errNotSignedIn)
+	}
+	if err != nil {
+		return stored, fmt.Errorf("read its sign-in: %w", err)
+	}
+	keys := v.keyring()
+	plain, key := keys.open(node, sealed)
+	if key < 0 {
+		return stored, askForLogin(node, fmt.Errorf("%w for this URL and with this secret", errNotSignedIn))
+	}
+	if key > 0 {
+		_, err := v.store.DB.ExecContext(ctx, `UPDATE logins SET sealed = $1 WHERE node = $2 AND revision = $3`, keys.seal(node, plain), node.ID, stored.revision)
+		if err != nil {
+			return stored, fmt.Errorf("encrypt its sign-in anew: %w", err)
+		}
+	}
+	return stored, json.Unmarshal(plain, &stored)
+}
+
+// save stores a new sign-in over any other, and a refreshed one only over the
+// revision that it came from: a later login or logout wins.
+func (v *Vault) save(ctx context.Context, node Node, next signIn) error {
+	plain, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	query := `INSERT INTO logins (node, sealed, revision, leased_until) VALUES ($1, $2, $3, 0)
+		ON CONFLICT (node) DO UPDATE SET sealed = $2, revision = $3, leased_until = 0`
+	args := []any{node.ID, v.keyring().seal(node, plain), rand.Text()}
+	if next.revision != "" {
+		query = `UPDATE logins SET sealed = $2, revision = $3, leased_until = 0 WHERE node = $1 AND revision = $4`
+		args = append(args, next.revision)
+	}
+	return v.store.Update(ctx, topic, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, query, args...)
+		return err
+	})
+}
+
+// lease reports whether this replica may now spend the revision's refresh token.
+func (v *Vault) lease(ctx context.Context, node, revision string) (bool, error) {
+	now := time.Now()
+	return changedRow(v.store.DB.ExecContext(ctx, `UPDATE logins SET leased_until = $1 WHERE node = $2 AND revision = $3 AND leased_until < $4`,
+		now.Add(leaseTime).UnixMilli(), node, revision, now.UnixMilli()))
+}
+
+// release ends a lease early. If that fails, the lease runs out by itself.
+func (v *Vault) release(ctx context.Context, node, revision string) {
+	_, _ = v.store.DB.ExecContext(ctx, `UPDATE logins SET leased_until = 0 WHERE node = $1 AND revision = $2`, node, revision)
+}
+
+func changedRow(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+func askForLogin(node Node, cause error) error {
+	return fmt.Errorf("%w; an operator must run `mcpedge login %s`", cause, node.ID)
+}
