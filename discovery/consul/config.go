@@ -1,5 +1,10 @@
 // Package consul turns the tagged services of a Consul catalog into nodes, and
 // their healthy instances into those nodes' replicas.
+//
+// A blocking query for each service would pass Consul's limit of connections
+// per client at 200 services. So three blocking queries watch the whole
+// datacenter and say which services may have changed (hints.go), and a few
+// more connections read those services (client.go).
 package consul
 
 import (
@@ -10,8 +15,7 @@ import (
 	"mcpedge/nodes/setting"
 )
 
-// DefaultTag marks the services that are MCP servers, unless Config names another.
-const DefaultTag = "mcp"
+const defaultTag = "mcp"
 
 // Config says how to reach Consul and which services to take. A key that is
 // set wins over the CONSUL_* variable that stands for it.
@@ -56,6 +60,8 @@ func (c Config) Validate() error {
 	switch {
 	case hasScheme && scheme != "http" && scheme != "https" && scheme != "unix":
 		return fmt.Errorf("address starts with %s://; write host:port, or start with http://, https:// or unix://", scheme)
+	case strings.Contains(c.Address, "@") && scheme != "unix":
+		return errors.New("address holds a user name; put that in CONSUL_HTTP_AUTH")
 	case hasScheme && scheme == "http" && c.TLS != TLS{}:
 		return errors.New("tls is set, but address starts with http://; write https://")
 	case c.Token != "" && c.TokenFile != "":

@@ -1,0 +1,277 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"mcpedge/discovery"
+)
+
+const (
+	// batchSize bounds how long a change waits behind a sweep.
+	batchSize = 64
+	// readsPerSecond bounds the load on Consul when registrations never stop.
+	readsPerSecond = 2500
+	maxServices    = 20_000
+	retryInterval  = time.Second
+	// settleTime is how long replicas that Consul has lost in an outage are kept.
+	settleTime = 10 * time.Second
+)
+
+// A watch owns all that a running Source knows. One goroutine runs it.
+type watch struct {
+	*Source
+	report  func(discovery.Change)
+	table   *table
+	backlog backlog
+	pace    *rate.Limiter
+
+	// While a batch is out, hints that are looked up in the table wait in
+	// sweepDue and movedHosts: the batch may add services, with older answers.
+	reading    bool
+	sweepDue   bool
+	movedHosts map[string]bool
+	// retries are the services to read again at the next tick.
+	retries map[string]bool
+	// settling holds, for each service not seen whole since an outage, the
+	// time until which it keeps its last known replicas.
+	settling map[string]time.Time
+
+	// unread are the services of the first listing that have not yet been read,
+	// and nil before it. failing are the blocking queries, and unreadable the
+	// services, whose last answer was an error.
+	unread     map[string]bool
+	failing    map[string]bool
+	unreadable map[string]bool
+	current    State
+}
+
+type reading struct {
+	name    string
+	service service
+	err     error
+}
+
+func newWatch(source *Source, report func(discovery.Change)) *watch {
+	return &watch{
+		Source:     source,
+		report:     report,
+		table:      newTable(source.log),
+		pace:       rate.NewLimiter(readsPerSecond, readsPerSecond),
+		movedHosts: map[string]bool{},
+		retries:    map[string]bool{},
+		settling:   map[string]time.Time{},
+		failing:    map[string]bool{},
+		unreadable: map[string]bool{},
+	}
+}
+
+func (w *watch) run(ctx context.Context, hints <-chan hint) {
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	batches := make(chan []reading, 1)
+	retry := time.NewTicker(retryInterval)
+	defer retry.Stop()
+	w.table.configure(*w.settings.Load())
+	for {
+		select {
+		case found := <-hints:
+			w.heed(found)
+		case batch := <-batches:
+			w.record(batch)
+		case <-w.reconfigured:
+			w.table.configure(*w.settings.Load())
+		case <-retry.C:
+			w.queueRetries()
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if !w.reading {
+			w.queueSweep()
+			w.queueMovedHosts()
+			if names := w.backlog.take(batchSize); len(names) > 0 {
+				w.reading = true
+				reader.Go(func() { batches <- w.read(ctx, names) })
+			}
+		}
+		w.publish()
+	}
+}
+
+// heed queues the services that a hint points at.
+func (w *watch) heed(found hint) {
+	if found.err != nil {
+		w.fail(found.err)
+		w.failing[found.query], w.current.Loaded = true, true
+		return
+	}
+	delete(w.failing, found.query)
+	for _, name := range found.changed {
+		w.queueChanged(name)
+	}
+	for _, host := range found.hosts {
+		w.movedHosts[host] = true
+	}
+	if found.sweep {
+		w.noteListing(found.listed)
+	}
+	if found.sweep || found.resumed {
+		w.sweepDue = true
+	}
+	if found.resumed {
+		until := time.Now().Add(settleTime)
+		for name := range w.table.services {
+			w.settling[name] = until
+		}
+	}
+}
+
+func (w *watch) noteListing(names []string) {
+	for _, name := range names {
+		if !w.table.services[name].present {
+			w.queueChanged(name)
+		}
+	}
+	if w.unread != nil {
+		return
+	}
+	w.unread = map[string]bool{}
+	maps.Copy(w.unread, w.backlog.changed.holds)
+	if len(names) == 0 {
+		w.log.Info("no Consul service has the tag yet, or the token may not read any", "tag", w.tag)
+	}
+}
+
+// queueChanged skips a name like "../x", which as part of a URL would ask for something else.
+func (w *watch) queueChanged(name string) {
+	if name != "" && path.Clean("/"+name) == "/"+name {
+		w.backlog.changed.add(name)
+	}
+}
+
+func (w *watch) queueSweep() {
+	if !w.sweepDue {
+		return
+	}
+	for name := range w.table.services {
+		w.backlog.suspected.add(name)
+	}
+	w.sweepDue = false
+}
+
+func (w *watch) queueMovedHosts() {
+	if len(w.movedHosts) == 0 {
+		return
+	}
+	for _, name := range w.table.servicesOn(w.movedHosts) {
+		w.backlog.changed.add(name)
+	}
+	clear(w.movedHosts)
+}
+
+// queueRetries does nothing while Consul is away: its return starts a sweep.
+func (w *watch) queueRetries() {
+	if len(w.failing) > 0 {
+		return
+	}
+	for name := range w.retries {
+		w.backlog.suspected.add(name)
+	}
+	clear(w.retries)
+}
+
+// read runs beside the watch's goroutine, and touches none of its state.
+func (w *watch) read(ctx context.Context, names map[string]bool) []reading {
+	batch := make([]reading, 0, len(names))
+	if w.pace.WaitN(ctx, len(names)) != nil {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(readers)
+	for name := range names {
+		batch = append(batch, reading{name: name})
+		result := &batch[len(batch)-1]
+		group.Go(func() error {
+			entries, err := w.client.instances(ctx, name, w.tag)
+			result.service, result.err = newService(name, entries), err
+			return nil
+		})
+	}
+	_ = group.Wait() // Each reading holds its own error.
+	return batch
+}
+
+func (w *watch) record(batch []reading) {
+	w.reading = false
+	for _, r := range batch {
+		delete(w.unread, r.name)
+		before := w.table.services[r.name]
+		if r.err == nil && r.service.present && !before.present && len(w.table.services) >= maxServices {
+			r.err = fmt.Errorf("more than %d services have the tag %q; the rest are left out", maxServices, w.tag)
+		}
+		if r.err != nil {
+			w.fail(r.err)
+			w.unreadable[r.name], w.retries[r.name] = true, true
+			if before.present {
+				w.settling[r.name] = time.Now().Add(settleTime)
+			}
+			continue
+		}
+		delete(w.unreadable, r.name)
+		w.table.put(r.name, w.settle(r.name, r.service))
+	}
+}
+
+// settle holds back a service's losses for a while after an outage.
+func (w *watch) settle(name string, read service) service {
+	if time.Now().Before(w.settling[name]) {
+		if settled, held := read.settled(w.table.services[name]); held {
+			w.retries[name] = true
+			return settled
+		}
+	}
+	delete(w.settling, name)
+	return read
+}
+
+// fail logs only the first failure of an outage.
+func (w *watch) fail(err error) {
+	var request *url.Error
+	if errors.As(err, &request) {
+		err = request.Err
+	}
+	reason := fmt.Sprintf("%.300s", err)
+	if w.current.LastError == "" {
+		w.log.Warn("cannot read from Consul; the last known nodes keep serving", "error", reason)
+	}
+	w.current.Failures++
+	w.current.LastError = reason
+}
+
+func (w *watch) publish() {
+	if change := w.table.change(); len(change.Put)+len(change.Remove) > 0 {
+		w.report(change)
+	}
+	if w.current.LastError != "" && len(w.failing)+len(w.unreadable) == 0 {
+		w.log.Info("Consul answers again")
+		w.current.LastError = ""
+	}
+	listed := w.unread != nil
+	w.current.Connected = listed && len(w.failing) == 0
+	w.current.Loaded = w.current.Loaded || listed && len(w.unread) == 0
+	w.current.Services = len(w.table.services)
+	if w.current != w.State() {
+		w.state.Store(new(w.current))
+	}
+}
