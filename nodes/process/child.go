@@ -66,45 +66,28 @@ func Spawn(log io.Writer, start func(Stdio) (Family, error)) (*Child, error) {
 func (c *Child) supervise(log io.Writer) {
 	defer close(c.ended)
 	var logging sync.WaitGroup
-	logging.Go(func() { c.copyStderr(log) })
+	logging.Go(func() { _, _ = io.Copy(log, c.pipes.Err) })
 	c.err = c.family.Wait()
 	c.CloseStdin()
-	// The deadlines wake readers that are already blocked.
-	_ = c.pipes.Out.SetReadDeadline(time.Now())
-	_ = c.pipes.Err.SetReadDeadline(time.Now())
+	_ = c.pipes.Out.SetReadDeadline(time.Now()) // wakes a blocked Read
+	_ = c.pipes.Err.SetReadDeadline(time.Now().Add(drainTime))
 	logging.Wait()
 	_ = c.pipes.Err.Close()
 }
 
-func (c *Child) copyStderr(log io.Writer) {
-	buffer := make([]byte, 4096)
-	for {
-		n, err := readPipe(c.pipes.Err, buffer)
-		if n > 0 {
-			_, _ = log.Write(buffer[:n])
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// readPipe reads what the family wrote, however late, but ends at most
-// drainTime after that even if some other process still holds the pipe.
-func readPipe(pipe *os.File, p []byte) (int, error) {
-	n, err := pipe.Read(p)
+// Read reads the process's stdout. What the family wrote can be read however
+// late, but the end comes even if some other process still holds the pipe.
+func (c *Child) Read(p []byte) (int, error) {
+	n, err := c.pipes.Out.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		_ = pipe.SetReadDeadline(time.Now().Add(drainTime))
-		n, err = pipe.Read(p)
+		_ = c.pipes.Out.SetReadDeadline(time.Now().Add(drainTime))
+		n, err = c.pipes.Out.Read(p)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, os.ErrClosed) {
 		err = io.EOF
 	}
 	return n, err
 }
-
-// Read reads the process's stdout.
-func (c *Child) Read(p []byte) (int, error) { return readPipe(c.pipes.Out, p) }
 
 // Write writes to the process's stdin.
 func (c *Child) Write(p []byte) (int, error) { return c.pipes.In.Write(p) }

@@ -1,0 +1,158 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxHosts bounds a network list.
+const maxHosts = 256
+
+// ValidateNetwork reports a bad entry in a list of hosts. An entry is a name,
+// *.domain, * or an address, with a port if that is not 80 or 443.
+func ValidateNetwork(hosts []string) error {
+	if len(hosts) > maxHosts {
+		return fmt.Errorf("a network list holds at most %d hosts", maxHosts)
+	}
+	for _, host := range hosts {
+		if _, err := parseHostRule(host); err != nil {
+			return fmt.Errorf("network entry %q: %w", host, err)
+		}
+	}
+	return nil
+}
+
+type hostRule struct {
+	host string
+	port int // 0 for 80 and 443
+}
+
+func parseHostRule(entry string) (hostRule, error) {
+	errShape := errors.New("write a host like api.example.com, *.example.com or 127.0.0.1:9000, without scheme or path")
+	rule := hostRule{host: strings.TrimSpace(entry)}
+	if host, port, err := net.SplitHostPort(rule.host); err == nil {
+		number, err := strconv.ParseUint(port, 10, 16)
+		if err != nil || number == 0 {
+			return rule, errShape
+		}
+		rule = hostRule{host, int(number)}
+	}
+	rule.host = canonicalHost(rule.host)
+	addr, err := netip.ParseAddr(rule.host)
+	if err != nil && rule.host != "*" && !isHostName(strings.TrimPrefix(rule.host, "*.")) {
+		return rule, errShape
+	}
+	if (addr.IsLoopback() || rule.host == "localhost") && rule.port == 0 {
+		return rule, errors.New("a host on this machine needs its port")
+	}
+	return rule, nil
+}
+
+func canonicalHost(host string) string {
+	if addr, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
+		return addr.Unmap().String()
+	}
+	return strings.TrimSuffix(strings.ToLower(host), ".")
+}
+
+func isHostName(name string) bool {
+	for label := range strings.SplitSeq(name, ".") {
+		if label == "" || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// reach says how near an address is. The nearer, the more exactly it must be listed.
+type reach int
+
+const (
+	nowhere reach = iota
+	public        // by a wildcard
+	private       // by a full name
+	local         // only by the address itself, or localhost
+)
+
+type allowList struct {
+	rules    []hostRule
+	ownPorts func() []int
+}
+
+// newAllowList takes entries that are valid.
+func newAllowList(entries []string, ownPorts func() []int) allowList {
+	list := allowList{ownPorts: ownPorts}
+	for _, entry := range entries {
+		rule, _ := parseHostRule(entry)
+		list.rules = append(list.rules, rule)
+	}
+	return list
+}
+
+// grant returns how near the addresses of host may be.
+func (l allowList) grant(host string, port int) reach {
+	host = canonicalHost(host)
+	_, notAddress := netip.ParseAddr(host)
+	granted := nowhere
+	for _, rule := range l.rules {
+		switch {
+		case rule.port != port && (rule.port != 0 || port != 80 && port != 443):
+		case rule.host == host && (notAddress == nil || host == "localhost"):
+			return local
+		case rule.host == host:
+			granted = private
+		case strings.HasPrefix(rule.host, "*") && strings.HasSuffix(host, rule.host[1:]):
+			granted = max(granted, public)
+		}
+	}
+	return granted
+}
+
+// admit judges the address that is really dialled, so that no answer from DNS
+// can turn a listed name into this machine.
+func (l allowList) admit(granted reach, to netip.AddrPort, own []netip.Addr) error {
+	near := reachOf(to.Addr(), own)
+	if near == local && slices.Contains(l.ownPorts(), int(to.Port())) {
+		return refusal("that is the gateway or one of its services")
+	}
+	if near > granted {
+		return refusal("it leads to a local or private address, which must be listed exactly")
+	}
+	return nil
+}
+
+func reachOf(addr netip.Addr, own []netip.Addr) reach {
+	addr = addr.Unmap().WithZone("")
+	within := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return netip.MustParsePrefix(p).Contains(addr) })
+	}
+	switch {
+	// Most clouds keep their metadata service on a link-local address; these are the others.
+	case !addr.IsGlobalUnicast(), slices.Contains(own, addr), within("0.0.0.0/8", "fd00:ec2::/32", "100.100.100.200/32", "168.63.129.16/32"):
+		return local
+	case addr.IsPrivate(), within("100.64.0.0/10", "198.18.0.0/15", "192.0.0.0/24", "64:ff9b::/32", "2002::/16"):
+		return private
+	}
+	return public
+}
+
+func ownAddresses() ([]netip.Addr, error) {
+	found, err := net.InterfaceAddrs()
+	var own []netip.Addr
+	for _, addr := range found {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+			own = append(own, prefix.Addr().Unmap())
+		}
+	}
+	return own, err
+}
+
+// refusal is an error that the list is the cause of.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }

@@ -1,0 +1,156 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/netutil"
+)
+
+const (
+	maxProxyConnections = 128
+	maxHeaderBytes      = 64 << 10
+	proxyPatience       = 30 * time.Second
+)
+
+// egress is one sandbox's HTTP proxy, and its only way out.
+type egress struct {
+	allowed allowList
+	log     io.Writer
+	forward *httputil.ReverseProxy
+	busy    sync.WaitGroup
+}
+
+// serveEgress serves on a listening socket until stop is called. It reports refusals to report.
+func serveEgress(socket *os.File, allowed allowList, report io.Writer) (stop func(), err error) {
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return nil, fmt.Errorf("start the egress proxy: %w", err)
+	}
+	e := &egress{allowed: allowed, log: report}
+	quiet := log.New(io.Discard, "", 0)
+	transport := &http.Transport{
+		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return e.dial(ctx, address) },
+		DisableCompression:     true,
+		MaxIdleConns:           8,
+		IdleConnTimeout:        proxyPatience,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}
+	e.forward = &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Transport:    transport,
+		ErrorHandler: e.fail,
+		ErrorLog:     quiet,
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	server := &http.Server{
+		Handler:           e,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnState:         e.count,
+		ReadHeaderTimeout: proxyPatience,
+		IdleTimeout:       proxyPatience,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          quiet,
+	}
+	e.busy.Go(func() { _ = server.Serve(netutil.LimitListener(listener, maxProxyConnections)) })
+	return func() {
+		cancel()
+		_ = server.Close()
+		e.busy.Wait()
+		transport.CloseIdleConnections()
+	}, nil
+}
+
+func (e *egress) count(_ net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		e.busy.Add(1)
+	case http.StateClosed, http.StateHijacked:
+		e.busy.Done()
+	case http.StateActive, http.StateIdle:
+	}
+}
+
+func (e *egress) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	e.busy.Add(1) // a hijacked connection lasts as long as its handler
+	defer e.busy.Done()
+	switch {
+	case r.Method == http.MethodConnect:
+		e.tunnel(w, r)
+	case r.URL.IsAbs():
+		e.forward.ServeHTTP(w, r)
+	default:
+		http.Error(w, "this is a proxy; ask for an absolute URL", http.StatusBadRequest)
+	}
+}
+
+func (e *egress) dial(ctx context.Context, address string) (net.Conn, error) {
+	host, portText, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(portText)
+	granted := e.allowed.grant(host, port)
+	if granted == nowhere {
+		return nil, refusal("it is not in the network list")
+	}
+	own, err := ownAddresses()
+	if err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: proxyPatience, Control: func(_, resolved string, _ syscall.RawConn) error {
+		to, err := netip.ParseAddrPort(resolved)
+		if err != nil {
+			return err
+		}
+		return e.allowed.admit(granted, to, own)
+	}}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+func (e *egress) fail(w http.ResponseWriter, r *http.Request, err error) {
+	status, message := http.StatusBadGateway, fmt.Sprintf("mcpedge: could not reach %.300q: %v", r.URL.Host, err)
+	if reason, ok := errors.AsType[refusal](err); ok {
+		status, message = http.StatusForbidden, fmt.Sprintf("mcpedge: refused %.300q: %s", r.URL.Host, reason)
+	}
+	if r.Context().Err() == nil {
+		_, _ = fmt.Fprintln(e.log, message)
+	}
+	http.Error(w, message, status)
+}
+
+func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
+	outside, err := e.dial(r.Context(), r.URL.Host)
+	if err != nil {
+		e.fail(w, r, err)
+		return
+	}
+	defer outside.Close()
+	inside, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	closeBoth := func() { _, _ = inside.Close(), outside.Close() }
+	defer context.AfterFunc(r.Context(), closeBoth)()
+	_, _ = io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n")
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		// Reading on through the server's buffer would end the request at a half close.
+		_, _ = io.Copy(outside, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), inside))
+		if tcp, ok := outside.(*net.TCPConn); ok {
+			_ = tcp.CloseWrite()
+		}
+	})
+	_, _ = io.Copy(inside, outside)
+	closeBoth()
+	sending.Wait()
+}

@@ -1,0 +1,15 @@
+package sandbox
+
+// The helper is the gateway's own binary, run inside a sandbox and joined to
+// the gateway by a Unix socket, the link. Over it go, in this order:
+//
+//   - from the helper, one byte that carries the sockets;
+//   - from the sandbox, one byte when the program is confined and starting;
+//   - in an image, from the gateway, a byte for TERM and the end of input for
+//     KILL, so that a gateway that dies takes its containers with it;
+//   - in an image, from the helper, the nanoseconds of CPU used, in decimal.
+const (
+	helperFolder = "/.mcpedge"
+	helperPath   = helperFolder + "/helper"
+	linkPath     = helperFolder + "/link"
+)
