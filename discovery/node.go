@@ -62,7 +62,7 @@ type Access struct {
 type OAuth struct {
 	// Grant is client_credentials, or login for a browser sign-in. The default
 	// is client_credentials if there is a client secret, else login.
-	Grant string `json:"grant"`
+	Grant string `json:"grant" enum:"client_credentials,login"`
 	// ClientID names the gateway at the issuer. A sign-in registers one if it is empty.
 	ClientID string `json:"client_id"`
 	// ClientSecret is the password that goes with client_id.

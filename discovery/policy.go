@@ -20,7 +20,7 @@ type Policy struct {
 	// Share says who shares a session or process: client, caller or all. The
 	// default is client for git nodes and HTTP nodes that issue sessions,
 	// caller for commands, and all for nodes that keep no session.
-	Share Share `json:"share"`
+	Share Share `json:"share" enum:"client,caller,all"`
 	// Timeouts bound connecting and calling.
 	Timeouts Timeouts `json:"timeouts"`
 	// Breaker stops calls to an address that keeps failing.

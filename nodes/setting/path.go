@@ -1,0 +1,28 @@
+package setting
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Resolve expands a leading ~ and makes the path absolute, starting at dir or,
+// if that is empty, at the working folder. A URL and the empty path stay as they are.
+func (p Path) Resolve(dir string) string {
+	path := string(p)
+	if path == "" || strings.Contains(path, "://") {
+		return path
+	}
+	if rest, found := strings.CutPrefix(path, "~"); found && (rest == "" || os.IsPathSeparator(rest[0])) {
+		if home, err := os.UserHomeDir(); err == nil {
+			path = filepath.Join(home, rest)
+		}
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		return absolute
+	}
+	return path
+}

@@ -1,0 +1,147 @@
+// Package config loads, validates and watches the gateway's settings.
+//
+// The structs here, and those that they hold, are the source of
+// docs/config-reference.md and docs/config.schema.json.
+package config
+
+//go:generate go test -run TestGeneratedFilesAreCurrent -update
+
+import (
+	"log/slog"
+	"time"
+
+	"mcpedge/discovery"
+	"mcpedge/discovery/consul"
+	"mcpedge/nodes/gitrepo"
+	"mcpedge/nodes/registry"
+	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/setting"
+	"mcpedge/nodes/workshop"
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/audit"
+	"mcpedge/router/internal/search"
+)
+
+// Config is the whole of the gateway's settings. It does not change once loaded.
+type Config struct {
+	// Listen is the address to serve on, as host:port. Beyond loopback it needs
+	// keys, oauth or auth: none. Default 127.0.0.1:8787.
+	Listen string `json:"listen"`
+	// BasePath is a prefix for every route, such as /gateway, for a proxy that
+	// does not strip it. Default none.
+	BasePath string `json:"base_path"`
+	// TLS makes the listener speak https. Default plain http.
+	TLS TLS `json:"tls"`
+	// Nodes are the MCP servers behind the gateway. A bare URL is a whole entry.
+	Nodes []Entry `json:"nodes"`
+	// Import lists JSON files of Claude Desktop, Claude Code, Cursor, VS Code or
+	// Windsurf, whose servers become nodes.
+	Import []setting.Path `json:"import"`
+	// Consul turns on discovery through Consul; {} takes every default.
+	Consul *consul.Config `json:"consul"`
+	// Defaults hold for every node that does not say otherwise.
+	Defaults discovery.Policy `json:"defaults"`
+	// Secret signs session IDs and encrypts stored tokens. Of several, the first
+	// signs and the rest still verify. Replicas need the same. By default one is
+	// made and kept in data_dir.
+	Secret []string `json:"secret"`
+
+	Access access.Config `json:",squash"` //nolint:staticcheck // The option is mapstructure's.
+
+	// DataDir holds the locally made secret, cached tool lists and git builds.
+	// Default data, beside the config file; without one, or with a client's JSON
+	// file, a mcpedge folder in the user's state folder.
+	DataDir setting.Path `json:"data_dir"`
+	// Store is a SQLite file or a postgres:// URL, opened only by the features
+	// that need it. Default mcpedge.db in data_dir.
+	Store setting.Path `json:"store"`
+	// Limits bound what clients and nodes can make the gateway hold.
+	Limits Limits `json:"limits"`
+	// Drain times the shutdown that SIGTERM starts.
+	Drain Drain `json:"drain"`
+	// Log sets what is written to stderr.
+	Log Log `json:"log"`
+	// Audit records every call. Default off.
+	Audit audit.Config `json:"audit"`
+	// Search tunes tool search.
+	Search search.Config `json:"search"`
+	// Sandbox sets how confined programs run.
+	Sandbox sandbox.Config `json:"sandbox"`
+	// Registry lets admins register tools at run time. Default off.
+	Registry registry.Config `json:"registry"`
+	// Git switches on the ways to run a repository that nodes does not list. Default off.
+	Git gitrepo.Switches `json:"git"`
+	// Workshop lets callers write tools in JavaScript. Default off.
+	Workshop workshop.Config `json:"workshop"`
+
+	static   []discovery.Node
+	imported []discovery.Node
+	services map[string]discovery.Node
+	warnings []string
+	skipped  []string
+	secrets  []string
+	files    *files
+}
+
+// TLS names the listener's PEM files.
+type TLS struct {
+	// Cert is the certificate, followed by its chain. It needs key.
+	Cert setting.Path `json:"cert"`
+	// Key is the certificate's private key.
+	Key setting.Path `json:"key"`
+}
+
+// Limits bound what clients and nodes can make the gateway hold.
+type Limits struct {
+	// MaxMessage caps one message from a client or a node. Default 32MiB.
+	MaxMessage setting.Size `json:"max_message"`
+	// MaxDepth caps how deeply a message's JSON nests. Default 512.
+	MaxDepth int `json:"max_depth"`
+	// BodyTimeout bounds the wait for a request's body. Default 10s.
+	BodyTimeout time.Duration `json:"body_timeout"`
+	// MaxProcesses caps the processes of all nodes together. Default 64.
+	MaxProcesses int `json:"max_processes"`
+	// MaxClientSessions caps the client sessions that the gateway keeps state for. Default 100000.
+	MaxClientSessions int `json:"max_client_sessions"`
+	// ListingBudget is the size past which a listing is summarised or paged. Default 8KiB.
+	ListingBudget setting.Size `json:"listing_budget"`
+}
+
+// Drain times a shutdown.
+type Drain struct {
+	// Delay is the time between /ready failing and the listener closing, in
+	// which a load balancer notices. Default 0.
+	Delay time.Duration `json:"delay"`
+	// Grace is how long calls in flight may then take to finish. Default 30s.
+	Grace time.Duration `json:"grace"`
+}
+
+// Log sets what is written to stderr.
+type Log struct {
+	// Level is the least level that is logged: debug, info, warn or error. Default info.
+	Level slog.Level `json:"level" enum:"debug,info,warn,error"`
+	// Format is text or json. Default text.
+	Format string `json:"format" enum:"text,json"`
+}
+
+// Static returns the nodes that the config itself lists, each with only its own Policy.
+func (c *Config) Static() []discovery.Node { return c.static }
+
+// Imported returns the nodes from clients' files.
+func (c *Config) Imported() []discovery.Node { return c.imported }
+
+// ConsulSettings returns the settings for discovered nodes, by service name.
+// An ID is empty unless the entry gives one.
+func (c *Config) ConsulSettings() map[string]discovery.Node { return c.services }
+
+// Warnings returns what is probably a mistake but does not stop the gateway.
+func (c *Config) Warnings() []string { return c.warnings }
+
+// Skipped returns the imported entries that are left out on purpose, and why.
+func (c *Config) Skipped() []string { return c.skipped }
+
+// Secrets returns the credentials among the settings, longest first, for a redactor.
+func (c *Config) Secrets() []string { return c.secrets }
+
+// Files returns the absolute paths of the files that were read, the config file first.
+func (c *Config) Files() []string { return c.files.paths() }

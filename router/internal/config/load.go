@@ -1,0 +1,146 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"mcpedge/discovery/clientfile"
+	"mcpedge/nodes/setting"
+)
+
+const defaultFile = "config.yaml"
+
+// Options are the command line's part in the settings.
+type Options struct {
+	// File is a config file or a client's JSON file. The default is
+	// MCPEDGE_CONFIG, else ./config.yaml if it exists, else none.
+	File string
+	// Listen overrides the listen address.
+	Listen string
+}
+
+// Load returns the validated settings, with the top-level defaults filled in.
+// A flag beats the environment, which beats the file. The error has one line
+// for each problem.
+func Load(options Options) (*Config, error) {
+	name := cmp.Or(options.File, os.Getenv("MCPEDGE_CONFIG"))
+	if _, err := os.Lstat(defaultFile); name == "" && !errors.Is(err, fs.ErrNotExist) {
+		name = defaultFile
+	}
+	return load(options, &files{name: name, main: setting.Path(name).Resolve("")})
+}
+
+// Parse is Load for the text of a config file in dir, which no flag or variable overrides.
+func Parse(text []byte, dir string) (*Config, error) {
+	l := newLoader(&files{name: defaultFile})
+	l.dir = setting.Path(dir).Resolve("")
+	l.dataDir = setting.Path("data").Resolve(l.dir)
+	root, err := parseDocument(text, defaultFile)
+	if err != nil {
+		return nil, err
+	}
+	return l.build(l.fileLayer(root))
+}
+
+// loader holds the state of one attempt to load.
+type loader struct {
+	problems
+	files *files
+	// dir is where the file's relative paths start; empty for the working folder.
+	dir string
+	// dataDir is the default of data_dir.
+	dataDir string
+	// clientFile is set if the config file is a client's.
+	clientFile string
+	// urls holds each url key's text, since an ID leaves out what came from variables.
+	urls    map[string]expansion
+	secrets secrets
+	// envKey is the value of MCP_API_KEY.
+	envKey string
+	fields map[reflect.Type][]field
+	// visits counts the values read, which aliases can multiply.
+	visits int
+}
+
+func newLoader(files *files) *loader {
+	return &loader{
+		problems: problems{places: map[string]place{"": {source: files.name}}, variables: map[string]string{}},
+		files:    files,
+		dataDir:  userDataDir(),
+		urls:     map[string]expansion{},
+		secrets:  secrets{},
+		fields:   map[reflect.Type][]field{},
+	}
+}
+
+func load(options Options, files *files) (*Config, error) {
+	defer files.dropText()
+	l := newLoader(files)
+	root, err := l.readMainFile()
+	if err != nil {
+		return nil, err
+	}
+	layers := l.fileLayer(root)
+	l.addEnvironment(layers)
+	if options.Listen != "" {
+		layers.Set("listen", &value{node: textNode(options.Listen), place: place{source: "--listen", key: "listen"}, verbatim: true})
+	}
+	return l.build(layers)
+}
+
+// readMainFile returns the config file's settings, or nil if it has none.
+func (l *loader) readMainFile() (*yaml.Node, error) {
+	path, name := l.files.main, l.files.name
+	if path == "" {
+		return nil, nil
+	}
+	text, err := l.files.read(path)
+	if err != nil {
+		return nil, fmt.Errorf("config file: %w", err)
+	}
+	root, err := parseDocument(text, name)
+	if clientfile.Recognize(text) || hasJSONName(path) && !hasOwnKey(root) {
+		l.clientFile = path
+		return nil, nil
+	}
+	if !l.files.isStream(path) {
+		l.dir = filepath.Dir(path)
+		l.dataDir = filepath.Join(l.dir, "data")
+	}
+	if root == nil {
+		l.files.markEmpty(path)
+	}
+	return root, err
+}
+
+func hasJSONName(path string) bool {
+	extension := strings.ToLower(filepath.Ext(path))
+	return extension == ".json" || extension == ".jsonc"
+}
+
+func (l *loader) build(layers layers) (*Config, error) {
+	c := &Config{files: l.files}
+	l.decode(layers, c)
+	if l.failed() {
+		// Checks of half-read settings would only add errors that are not there.
+		return nil, l.err()
+	}
+	c.fillDefaults(l.dataDir)
+	l.validate(c)
+	l.listNodes(c)
+	l.importFiles(c)
+	if l.failed() {
+		return nil, l.err()
+	}
+	c.warnings = l.warningLines()
+	c.secrets = l.secrets.of(c)
+	return c, nil
+}

@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxProblems = 20
+	// minHidden keeps a variable's value like "1" or "on" from garbling messages.
+	minHidden = 4
+)
+
+// place is where a setting was written.
+type place struct {
+	// source is a file, a variable or a flag; only a file has lines.
+	source string
+	line   int
+	// key is the path to the setting, like nodes[2].timeouts.call.
+	key string
+}
+
+func (p place) String() string {
+	source := p.source
+	if p.line > 0 {
+		source += ":" + strconv.Itoa(p.line)
+	}
+	if source == "" || p.key == "" {
+		return source + p.key
+	}
+	return source + ": " + p.key
+}
+
+type problem struct {
+	place
+	message string
+}
+
+// problems collects all that is wrong, so that one run shows it.
+type problems struct {
+	// places holds where each key that is set was written.
+	places map[string]place
+	// variables maps the values of expanded variables to their names.
+	variables        map[string]string
+	errors, warnings []problem
+}
+
+func (p *problems) fail(at place, format string, args ...any) {
+	p.errors = append(p.errors, problem{at, fmt.Sprintf(format, args...)})
+}
+
+func (p *problems) warn(at place, format string, args ...any) {
+	p.warnings = append(p.warnings, problem{at, fmt.Sprintf(format, args...)})
+}
+
+// check records each line of another package's error. That may quote a value,
+// so what came from a variable is put back as ${NAME}.
+func (p *problems) check(at place, err error) {
+	if err == nil {
+		return
+	}
+	var pairs []string
+	for _, text := range slices.SortedFunc(maps.Keys(p.variables), longestFirst) {
+		if len(text) >= minHidden {
+			quoted, name := strconv.Quote(text), "${"+p.variables[text]+"}"
+			pairs = append(pairs, quoted[1:len(quoted)-1], name, text, name)
+		}
+	}
+	for line := range strings.SplitSeq(strings.NewReplacer(pairs...).Replace(err.Error()), "\n") {
+		p.fail(at, "%s", line)
+	}
+}
+
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+
+func (p *problems) isSet(key string) bool {
+	_, found := p.places[key]
+	return found
+}
+
+// at returns the place of a key or, if it is not set, of the nearest section around it.
+func (p *problems) at(key string) place {
+	for outer := key; ; outer = outer[:max(strings.LastIndexAny(outer, ".["), 0)] {
+		if found, ok := p.places[outer]; ok {
+			found.key = key
+			return found
+		}
+	}
+}
+
+func (p *problems) failed() bool { return len(p.errors) > 0 }
+
+func (p *problems) err() error {
+	lines := linesOf(p.errors)
+	if more := len(lines) - maxProblems; more > 0 {
+		lines = append(lines[:maxProblems], fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+func (p *problems) warningLines() []string { return linesOf(p.warnings) }
+
+// linesOf writes each problem once, in the order of the file.
+func linesOf(list []problem) []string {
+	slices.SortFunc(list, func(a, b problem) int {
+		return cmp.Or(strings.Compare(a.source, b.source), a.line-b.line, strings.Compare(a.key, b.key), strings.Compare(a.message, b.message))
+	})
+	var lines []string
+	for _, found := range slices.Compact(list) {
+		lines = append(lines, strings.TrimPrefix(found.String()+": "+found.message, ": "))
+	}
+	return lines
+}
+
+func joinKey(outer, name string) string {
+	if outer == "" {
+		return name
+	}
+	return outer + "." + name
+}
+
+func itemKey(list string, index int) string { return list + "[" + strconv.Itoa(index) + "]" }

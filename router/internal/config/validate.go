@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"path"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"mcpedge/nodes/setting"
+)
+
+const minSigningSecret = 16
+
+var plainPath = regexp.MustCompile(`^[A-Za-z0-9._~/-]*$`)
+
+// validate checks everything but the nodes, and puts listen and base_path in their usual form.
+func (l *loader) validate(c *Config) {
+	l.validateAll(reflect.ValueOf(c).Elem(), "")
+	l.validateListen(c)
+	if !plainPath.MatchString(c.BasePath) {
+		l.fail(l.at("base_path"), "must be a path like /gateway, of letters, digits and . _ ~ -")
+	}
+	c.BasePath = strings.TrimSuffix(path.Clean("/"+c.BasePath), "/")
+	if scheme, _, isURL := strings.Cut(string(c.Store), "://"); isURL && scheme != "postgres" && scheme != "postgresql" {
+		l.fail(l.at("store"), "must be the path of a SQLite file, or a postgres:// URL")
+	}
+	if strings.Contains(string(c.DataDir), "://") {
+		l.fail(l.at("data_dir"), "must be a folder; a database's URL goes in store")
+	}
+	if len(c.Secret) > 0 && len(c.Secret[0]) < minSigningSecret {
+		l.warn(l.at("secret"), "is short enough to guess; use %d random characters or more", minSigningSecret)
+	}
+	if c.Registry.Enabled && !c.Access.Enabled() {
+		l.fail(l.at("registry.enabled"), "the registry runs code that callers send, so it needs keys or oauth; add a key with admin: true")
+	}
+	if c.Workshop.Enabled && !c.Access.Enabled() {
+		l.fail(l.at("workshop.enabled"), "the workshop runs code that callers send, so it needs keys or oauth")
+	}
+}
+
+// validateAll calls the Validate method of every section that has one.
+func (l *loader) validateAll(v reflect.Value, key string) {
+	switch {
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		l.validateAll(v.Elem(), key)
+	case v.Kind() == reflect.Slice:
+		for i := range v.Len() {
+			l.validateAll(v.Index(i), itemKey(key, i))
+		}
+	case v.Kind() == reflect.Struct:
+		if section, ok := v.Addr().Interface().(interface{ Validate() error }); ok {
+			if err := section.Validate(); err != nil {
+				l.checkSection(key, err)
+			}
+		}
+		for _, f := range l.fieldsOf(v.Type()) {
+			l.validateAll(v.FieldByIndex(f.Index), joinKey(key, f.key))
+		}
+		if c, top := v.Addr().Interface().(*Config); top {
+			l.validateAll(reflect.ValueOf(&c.Access), "")
+		}
+	}
+}
+
+var leadingKey = regexp.MustCompile(`^([a-z_]+(?:\[\d+\])?(?:\.[a-z_]+(?:\[\d+\])?)*)(: | )`)
+
+// checkSection points each line of a section's error at the key that it starts with, if any.
+func (l *loader) checkSection(key string, err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		at := l.at(key)
+		if match := leadingKey.FindStringSubmatch(line); match != nil && l.isSet(joinKey(key, match[1])) {
+			at = l.at(joinKey(key, match[1]))
+			if match[2] == ": " {
+				line = line[len(match[0]):]
+			} else {
+				at.key = key
+			}
+		}
+		l.check(at, errors.New(line))
+	}
+}
+
+func (l *loader) validateListen(c *Config) {
+	if _, err := strconv.ParseUint(c.Listen, 10, 16); err == nil {
+		c.Listen = net.JoinHostPort("127.0.0.1", c.Listen)
+	}
+	host, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	switch {
+	case err != nil || strings.ContainsAny(host, "/ @"):
+		l.fail(l.at("listen"), "must be host:port, like %s or [::1]:8787, with a port up to 65535", DefaultListen)
+	case !isLoopback(host) && !c.Access.Enabled() && !strings.EqualFold(c.Access.Auth, "none"):
+		l.fail(l.at("listen"), "other machines can reach %s, so it needs keys, oauth or MCP_API_KEY; to let anyone in, write auth: none", c.Listen)
+	}
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
+// Validate reports half a certificate.
+func (t TLS) Validate() error {
+	if (t.Cert == "") != (t.Key == "") {
+		return errors.New("https needs both cert and key")
+	}
+	return nil
+}
+
+// Validate reports a size that was most likely meant in a larger unit.
+func (l Limits) Validate() error {
+	switch {
+	case l.MaxMessage < setting.KiB:
+		return errors.New("max_message: must be at least 1KiB; a number without a unit is bytes")
+	case l.MaxMessage > setting.GiB:
+		return errors.New("max_message: must be at most 1GiB")
+	case l.ListingBudget < 256:
+		return errors.New("listing_budget: must be at least 256 bytes; write it like 8KiB")
+	case l.MaxDepth < 8 || l.MaxDepth > 10_000:
+		return errors.New("max_depth: must be from 8 to 10000")
+	}
+	return nil
+}
