@@ -9,12 +9,11 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"mcpedge/nodes/apicall"
 	"mcpedge/nodes/setting"
 )
 
 const (
-	defaultAttempts = 3
-	maxAttempts     = 10
 	defaultMaxReply = 4 * setting.MiB
 	// maxMaxReply keeps a reply in base64 within one message of the gateway.
 	maxMaxReply = 16 * setting.MiB
@@ -115,8 +114,8 @@ func (c Config) Validate() error {
 		return errors.New("spec must be a file, or a URL that starts with http:// or https://")
 	case c.BaseURL != "" && !isHTTP(c.BaseURL):
 		return errors.New("base_url must be a URL that starts with http:// or https://")
-	case c.Attempts < 0 || c.Attempts > maxAttempts:
-		return fmt.Errorf("attempts must be from 1 to %d", maxAttempts)
+	case c.Attempts < 0 || c.Attempts > apicall.MaxAttempts:
+		return fmt.Errorf("attempts must be from 1 to %d", apicall.MaxAttempts)
 	case c.MaxReply < 0 || c.MaxReply > maxMaxReply:
 		return fmt.Errorf("max_reply must be at most %s", maxMaxReply)
 	}

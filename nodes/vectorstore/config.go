@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"mcpedge/nodes/apicall"
 )
 
 const (
-	defaultBaseURL  = "https://api.openai.com/v1"
-	defaultAttempts = 3
-	maxAttempts     = 10
-	defaultMaxWait  = 2 * time.Minute
+	defaultBaseURL = "https://api.openai.com/v1"
+	defaultMaxWait = 2 * time.Minute
 )
 
 // Config describes an account whose vector stores are served as a node.
@@ -46,8 +46,8 @@ func (c Config) Validate() error {
 		return errors.New("api_key has a line break or control character in it")
 	case c.BaseURL != "" && (err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https"):
 		return errors.New("base_url must be a URL that starts with http:// or https://")
-	case c.Attempts < 0 || c.Attempts > maxAttempts:
-		return fmt.Errorf("attempts must be from 1 to %d", maxAttempts)
+	case c.Attempts < 0 || c.Attempts > apicall.MaxAttempts:
+		return fmt.Errorf("attempts must be from 1 to %d", apicall.MaxAttempts)
 	case c.MaxWait < 0:
 		return errors.New("max_wait cannot be negative")
 	}

@@ -1,0 +1,171 @@
+package openapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/pb33f/go-yaml"
+	"github.com/pb33f/libopenapi/datamodel"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxFiles   = 4096
+	maxRefHops = 32
+)
+
+// document is an API's description: its first file, and those that references lead to.
+type document struct {
+	root *object
+	// swagger is version 2.0. refStandsAlone is any version before 3.1, where
+	// the constraints beside a $ref do not count.
+	swagger, refStandsAlone bool
+
+	folder *folder
+	files  map[string]*file
+	// transient is the first failure to read a file that may pass by itself.
+	transient error
+}
+
+// file is one file of a document, or the reason why it could not be read.
+type file struct {
+	address *url.URL
+	root    any
+	anchors map[string]*object
+	err     error
+}
+
+func readDocument(ctx context.Context, from *folder) (*document, error) {
+	data, err := from.readFirst(ctx)
+	if err != nil {
+		return nil, err
+	}
+	first := &file{address: from.first}
+	info, err := first.parse(data, false)
+	if err != nil {
+		return nil, fmt.Errorf("not an OpenAPI document in JSON or YAML, with a top-level openapi or swagger key: %w", err)
+	}
+	root := asObject(first.root)
+	if !root.has("openapi") && !root.has("swagger") {
+		return nil, errors.New("not an OpenAPI document: it has no top-level openapi or swagger key")
+	}
+	return &document{
+		root:           root,
+		swagger:        info.SpecFormat == datamodel.OAS2,
+		refStandsAlone: info.SpecFormat == datamodel.OAS2 || info.SpecFormat == datamodel.OAS3,
+		folder:         from,
+		files:          map[string]*file{first.address.Path: first},
+	}, nil
+}
+
+// parse stops at libopenapi's node tree. Its typed model would read bounds as
+// float64, and one broken reference would fail the whole document.
+func (f *file) parse(data []byte, fragment bool) (*datamodel.SpecInfo, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	info, err := datamodel.ExtractSpecInfoWithConfig(data, &datamodel.DocumentConfiguration{
+		BypassDocumentCheck: fragment,
+		SkipJSONConversion:  true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	f.anchors = map[string]*object{}
+	for _, top := range info.RootNode.Content {
+		builder := treeBuilder{file: f, anchored: map[*yaml.Node]any{}}
+		f.root, err = builder.build(top, 0)
+	}
+	if _, unparsed := f.root.(string); unparsed {
+		return nil, errors.New("it is not valid JSON or YAML")
+	}
+	return info, err
+}
+
+// resolve returns the object that a value is or refers to, or nil if there is no value.
+func (d *document) resolve(ctx context.Context, value any) (*object, error) {
+	for range maxRefHops {
+		o := asObject(value)
+		ref := o.text("$ref")
+		if ref == "" {
+			return o, nil
+		}
+		var err error
+		if value, err = d.lookUp(ctx, o.file, ref); err != nil {
+			return nil, err
+		}
+	}
+	return nil, errors.New("its references go round in a circle")
+}
+
+// lookUp follows one reference, written in the file from.
+func (d *document) lookUp(ctx context.Context, from *file, ref string) (any, error) {
+	location, fragment, _ := strings.Cut(ref, "#")
+	if location != "" {
+		if from = d.open(ctx, from, location); from.err != nil {
+			return nil, fmt.Errorf("reference %q is not followed: %w", ref, from.err)
+		}
+	}
+	if decoded, err := url.PathUnescape(fragment); err == nil {
+		fragment = decoded
+	}
+	target := from.at(fragment)
+	if target == nil {
+		return nil, fmt.Errorf("reference %q leads nowhere", ref)
+	}
+	return target, nil
+}
+
+func (d *document) open(ctx context.Context, from *file, location string) *file {
+	address, err := from.address.Parse(location)
+	if err != nil {
+		return &file{err: errors.New("it is not a valid URL")}
+	}
+	name, err := d.folder.nameOf(address)
+	if err != nil {
+		return &file{err: err}
+	}
+	if known := d.files[address.Path]; known != nil {
+		return known
+	}
+	if len(d.files) >= maxFiles {
+		return &file{err: fmt.Errorf("the document has more than %d files", maxFiles)}
+	}
+	f := &file{address: address}
+	d.files[address.Path] = f
+	data, err := d.folder.read(ctx, name, address)
+	if err == nil {
+		_, err = f.parse(data, true)
+	}
+	if f.err = err; d.transient == nil && mayPass(err) {
+		d.transient = fmt.Errorf("%s: %w", name, err)
+	}
+	return f
+}
+
+// at returns the value at a JSON pointer or anchor, or nil.
+func (f *file) at(fragment string) any {
+	if anchored := f.anchors[fragment]; anchored != nil {
+		return anchored
+	}
+	if fragment == "" {
+		return f.root
+	}
+	value := f.root
+	for token := range strings.SplitSeq(strings.TrimPrefix(fragment, "/"), "/") {
+		token = strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~")
+		list, _ := value.([]any)
+		if index, err := strconv.Atoi(token); err == nil && index >= 0 && index < len(list) {
+			value = list[index]
+		} else {
+			value = asObject(value).get(token)
+		}
+	}
+	return value
+}

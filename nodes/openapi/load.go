@@ -1,0 +1,163 @@
+package openapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpedge/nodes/apicall"
+	"mcpedge/nodes/setting"
+)
+
+const (
+	// maxListing and maxSteps cap the memory and time of one node's tools together.
+	maxListing      = 64 * setting.MiB
+	maxSteps        = 20_000_000
+	maxInstructions = 2 << 10
+)
+
+var errTooManyTools = fmt.Errorf("the node's tools pass the limit of %s or 20 million schema parts; narrow them with include or exclude", maxListing)
+
+// api is a loaded document, ready to be called.
+type api struct {
+	title, version, instructions string
+	tools                        []tool
+	report                       Report
+	client                       *apicall.Client
+	credentials                  *credentials
+}
+
+type tool struct {
+	*mcp.Tool
+	op *operation
+}
+
+func (t tool) size() int { return len(t.InputSchema.(json.RawMessage)) + len(t.Description) }
+
+// loader holds what is needed only while a document is converted.
+type loader struct {
+	*api
+	doc *document
+	// base is the config's base URL, or nil.
+	base         *url.URL
+	fixed        map[place]bool
+	bytes, steps int
+}
+
+// load returns an api even with an error, so that its report can be shown.
+func load(ctx context.Context, cfg Config) (*api, error) {
+	client := apicall.New(cfg.Attempts, cmp.Or(cfg.MaxReply, defaultMaxReply))
+	l := loader{api: &api{client: client, credentials: newCredentials(cfg, client)}}
+	if err := cfg.Validate(); err != nil {
+		return l.api, err
+	}
+	if err := l.read(ctx, cfg); err != nil {
+		return l.api, errors.New("spec: " + l.credentials.secrets.Hide(err.Error()))
+	}
+	return l.api, l.convertAll(ctx, cfg)
+}
+
+func (l *loader) read(ctx context.Context, cfg Config) error {
+	if cfg.BaseURL != "" {
+		l.base, _ = url.Parse(strings.TrimSpace(cfg.BaseURL)) // Validate has parsed it.
+	}
+	from, err := newFolder(strings.TrimSpace(string(cfg.Spec)))
+	if err != nil {
+		return err
+	}
+	client := apicall.New(cfg.Attempts, maxDocument)
+	from.fetch = func(req *http.Request) (*http.Response, error) {
+		req.Close = true
+		if l.base != nil && !apicall.SameOrigin(l.base, req.URL) {
+			return client.Do(req)
+		}
+		resp, _, err := l.credentials.send(client, req)
+		return resp, err
+	}
+	if l.doc, err = readDocument(ctx, from); err != nil {
+		return err
+	}
+	info := l.doc.root.child("info")
+	l.title, l.version = info.text("title"), info.text("version")
+	l.instructions = apicall.Clip(cmp.Or(info.text("summary"), info.text("description")), maxInstructions)
+	if !strings.Contains(l.instructions, l.title) {
+		l.instructions = strings.TrimSuffix(l.title+": "+l.instructions, ": ")
+	}
+	return nil
+}
+
+func (l *loader) convertAll(ctx context.Context, cfg Config) error {
+	if err := l.credentials.placeKey(ctx, cfg.Auth.APIKey, l.doc); err != nil {
+		return err
+	}
+	l.fixed = l.credentials.places()
+	entries, err := l.doc.entries(ctx)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if !cfg.wanted(e) {
+			l.report.Excluded++
+		} else if err := l.convert(ctx, e); err != nil {
+			reason := l.credentials.secrets.Hide(err.Error())
+			l.report.Skipped = append(l.report.Skipped, Skipped{Operation: e.label(), Reason: reason})
+		}
+		// A node that lacks tools by bad luck would keep lacking them: fail, and be loaded again.
+		if err := cmp.Or(ctx.Err(), l.doc.transient); err != nil {
+			return err
+		}
+	}
+	l.report.Tools, l.report.Warnings = len(l.tools), cfg.unmatched(entries)
+	switch skipped := l.report.Skipped; {
+	case len(l.tools) > 0:
+		return nil
+	case len(skipped) > 0:
+		return fmt.Errorf("no operation could be converted; the first: %s", skipped[0])
+	case l.report.Excluded > 0:
+		return errors.New(strings.Join(append([]string{"include and exclude leave no operation"}, l.report.Warnings...), "; "))
+	}
+	return errors.New("the document has no operations")
+}
+
+func (e entry) label() string {
+	return strings.TrimSpace(strings.ToUpper(e.method) + " " + e.path)
+}
+
+func (l *loader) convert(ctx context.Context, e entry) error {
+	if e.err != nil {
+		return e.err
+	}
+	if l.bytes > int(maxListing) || l.steps > maxSteps {
+		return errTooManyTools
+	}
+	server, err := l.serverOf(e)
+	if err != nil {
+		return err
+	}
+	builder := newToolBuilder(l.doc, e, server, l.fixed)
+	definition, err := builder.build(ctx)
+	if l.steps += builder.steps; err != nil {
+		return err
+	}
+	t := tool{definition, builder.op}
+	l.tools, l.bytes = append(l.tools, t), l.bytes+t.size()
+	return nil
+}
+
+func (l *loader) serverOf(e entry) (*url.URL, error) {
+	if l.base != nil {
+		return l.base, nil
+	}
+	server, err := l.doc.serverOf(e.item, e.source)
+	if from := l.doc.folder; err == nil && from.remote() && l.credentials.exist() && !apicall.SameOrigin(server, from.first) {
+		return nil, fmt.Errorf("the fetched document would send credentials to %s://%s; set base_url to allow that", server.Scheme, server.Host)
+	}
+	return server, err
+}

@@ -1,0 +1,333 @@
+package openapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxSubschemas caps the work on one tool, which YAML aliases could multiply.
+	maxSubschemas  = 100_000
+	longestExample = 80
+)
+
+// converter turns the schemas of one operation into JSON Schema 2020-12. It
+// keeps what tells a model how to call, and leaves out a keyword whose value
+// is malformed, so that the result is always a valid schema.
+type converter struct {
+	doc *document
+	// files says that binary strings become file objects.
+	files bool
+
+	definitions []*definition
+	bySource    map[*object]*definition
+	// anchor is the schema that a $recursiveRef means.
+	anchor *object
+	steps  int
+	depth  int
+	// err is the first failure. The results after it mean nothing.
+	err error
+}
+
+func (c *converter) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// convert returns a new schema, in which each $ref holds a *definition.
+func (c *converter) convert(ctx context.Context, value any) *object {
+	c.steps++
+	c.depth++
+	defer func() { c.depth-- }()
+	if c.steps > maxSubschemas || c.depth > maxNesting/2 {
+		c.fail(fmt.Errorf("its schema has more than %d parts or %d levels", maxSubschemas, maxNesting/2))
+	}
+	source := asObject(value)
+	switch {
+	case value == false:
+		return newObject("not", newObject())
+	case source == nil || c.err != nil:
+		return newObject()
+	case c.files && isBinary(source):
+		return described(fileSchema(), source.text("description"))
+	}
+	if source.flag("$recursiveAnchor") {
+		defer func(outer *object) { c.anchor = outer }(c.anchor)
+		c.anchor = source
+	}
+	out := newObject()
+	bare := c.doc.refStandsAlone && source.has("$ref")
+	for keyword, value := range source.all() {
+		if !bare || keyword == "$ref" || isAnnotation(keyword) {
+			c.convertKeyword(ctx, source, out, keyword, value)
+		}
+	}
+	c.dropReadOnly(ctx, source, out)
+	modernizeBounds(source, out)
+	keepPattern(source.get("pattern"), out)
+	if isNullable(source) {
+		return orNull(out)
+	}
+	return out
+}
+
+func isAnnotation(keyword string) bool {
+	return slices.Contains([]string{"description", "title", "default", "example", "examples", "deprecated"}, keyword)
+}
+
+func (c *converter) convertKeyword(ctx context.Context, source, out *object, keyword string, value any) {
+	switch keyword {
+	case "$ref", "$dynamicRef", "$recursiveRef":
+		if ref := asText(value); ref != "" {
+			out.set("$ref", c.refer(ctx, source, keyword, ref))
+		}
+	case "properties", "patternProperties", "dependentSchemas":
+		if members := c.convertMembers(ctx, keyword, asObject(value)); len(members.keys) > 0 {
+			out.set(keyword, members)
+		}
+	case "allOf", "anyOf", "oneOf", "prefixItems":
+		if keyword == "oneOf" && source.has("discriminator") && !source.has("anyOf") {
+			keyword = "anyOf" // Without their discriminator, the choices may overlap.
+		}
+		c.convertList(ctx, out, keyword, value)
+	case "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems",
+		"propertyNames", "contains", "not", "if", "then", "else":
+		switch value := value.(type) {
+		case bool:
+			out.set(keyword, value)
+		case *object:
+			out.set(keyword, c.convert(ctx, value))
+		case []any:
+			if keyword == "items" {
+				c.convertList(ctx, out, "prefixItems", value)
+			}
+		}
+	default:
+		copyKeyword(source, out, keyword, value)
+	}
+}
+
+func (c *converter) convertMembers(ctx context.Context, keyword string, members *object) *object {
+	out := newObject()
+	for name, member := range members.all() {
+		if keyword == "patternProperties" && !compiles(name) {
+			name = "" // Matches every key, which is looser and never wrong.
+			member = nil
+		}
+		if keyword != "properties" || !c.isReadOnly(ctx, member) {
+			out.set(name, c.convert(ctx, member))
+		}
+	}
+	return out
+}
+
+func (c *converter) convertList(ctx context.Context, out *object, keyword string, value any) {
+	members, _ := value.([]any)
+	var converted []any
+	for _, member := range members {
+		if schema := c.convert(ctx, member); len(schema.keys) > 0 || keyword != "allOf" {
+			converted = append(converted, schema)
+		}
+	}
+	if len(converted) > 0 {
+		out.set(keyword, converted)
+	}
+}
+
+// isReadOnly reports whether a property belongs to replies alone.
+func (c *converter) isReadOnly(ctx context.Context, property any) bool {
+	if asObject(property).flag("readOnly") {
+		return true
+	}
+	target, err := c.doc.resolve(ctx, property)
+	return err == nil && target.flag("readOnly")
+}
+
+// dropReadOnly takes read-only properties off the required list, also those inherited by allOf.
+func (c *converter) dropReadOnly(ctx context.Context, source, out *object) {
+	required := out.list("required")
+	if len(required) == 0 {
+		return
+	}
+	for part := range c.parts(ctx, source, "allOf") {
+		c.steps += len(required) / 16
+		required = slices.DeleteFunc(required, func(name any) bool {
+			return c.isReadOnly(ctx, part.child("properties").get(name.(string)))
+		})
+	}
+	if out.set("required", required); len(required) == 0 {
+		out.remove("required")
+	}
+}
+
+// copyKeyword copies a keyword that holds no schema, if its value is well-formed.
+func copyKeyword(source, out *object, keyword string, value any) {
+	number, isNumber := value.(json.Number)
+	size, _ := number.Float64()
+	keep := false
+	switch keyword {
+	case "type":
+		value = typeOf(source)
+		keep = value != nil
+	case "required":
+		list, _ := value.([]any)
+		value = distinctNames(list)
+		keep = len(value.([]any)) > 0
+	case "dependentRequired":
+		lists := newObject()
+		for name := range asObject(value).all() {
+			lists.set(name, distinctNames(asObject(value).list(name)))
+		}
+		value, keep = lists, len(lists.keys) > 0
+	case "description", "format", "contentEncoding", "contentMediaType":
+		value = asText(value)
+		keep = value != ""
+	case "title":
+		value = asText(value)
+		keep = value != "" && source.text("description") == ""
+	case "enum":
+		value = enumOf(source)
+		keep = len(value.([]any)) > 0
+	case "const":
+		keep = true
+	case "default":
+		keep = value != nil
+	case "example", "examples":
+		if list, _ := value.([]any); keyword == "examples" && len(list) > 0 {
+			value = list[0]
+		}
+		text := asText(value)
+		keep = text != "" && len(text) <= longestExample && !source.has("enum")
+		keyword, value = "examples", []any{value}
+	case "deprecated", "uniqueItems":
+		keep = value == true
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum":
+		keep = isNumber
+	case "multipleOf":
+		keep = size > 0
+	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains":
+		keep = isNumber && size >= 0 && size <= math.MaxInt32 && size == math.Trunc(size)
+		value = json.Number(fmt.Sprint(int64(size)))
+	}
+	if keep {
+		out.set(keyword, value)
+	}
+}
+
+// typeOf returns a schema's type or types, or nil if one is not JSON Schema's.
+func typeOf(source *object) any {
+	var types []any
+	written := source.texts("type")
+	if slices.Contains(source.list("type"), nil) {
+		written = append(written, "null") // YAML read the word as a value.
+	}
+	for _, name := range written {
+		switch name = folded(name); name {
+		case "file":
+			types = append(types, "string")
+		case "string", "number", "integer", "boolean", "array", "object", "null":
+			types = append(types, name)
+		default:
+			return nil
+		}
+	}
+	switch types = distinctNames(types); len(types) {
+	case 0:
+		return nil
+	case 1:
+		return types[0]
+	}
+	return types
+}
+
+// enumOf mends the unquoted numbers and booleans that YAML lets into an enum of strings.
+func enumOf(source *object) []any {
+	values := slices.Clone(source.list("enum"))
+	for i, value := range values {
+		if _, isString := value.(string); !isString && source.text("type") == "string" && asText(value) != "" {
+			values[i] = asText(value)
+		}
+	}
+	return values
+}
+
+func distinctNames(list []any) []any {
+	names, seen := []any{}, map[string]bool{}
+	for _, item := range list {
+		name, isString := item.(string)
+		if !isString {
+			name = asText(item)
+		}
+		if name != "" && !seen[name] {
+			names, seen[name] = append(names, name), true
+		}
+	}
+	return names
+}
+
+// modernizeBounds rewrites the boolean exclusive bounds of versions before 3.1.
+func modernizeBounds(source, out *object) {
+	for _, pair := range [][2]string{{"minimum", "exclusiveMinimum"}, {"maximum", "exclusiveMaximum"}} {
+		if bound, exclusive := pair[0], pair[1]; source.flag(exclusive) && out.has(bound) {
+			out.set(exclusive, out.get(bound))
+			out.remove(bound)
+		}
+	}
+}
+
+// keepPattern turns a pattern that validators could choke on into words.
+func keepPattern(value any, out *object) {
+	switch pattern, _ := value.(string); {
+	case pattern == "":
+	case compiles(pattern):
+		out.set("pattern", pattern)
+	default:
+		out.set("description", strings.TrimSpace(out.text("description")+" Must match "+pattern))
+	}
+}
+
+func compiles(pattern string) bool {
+	_, err := regexp.Compile(pattern)
+	return err == nil
+}
+
+// isNullable also knows the idiom allOf: [$ref, {nullable: true}].
+func isNullable(source *object) bool {
+	return source.flag("nullable") || source.flag("x-nullable") ||
+		slices.ContainsFunc(source.list("allOf"), func(member any) bool {
+			return asObject(member).flag("nullable") && len(asObject(member).keys) == 1
+		})
+}
+
+func orNull(schema *object) *object {
+	if slices.ContainsFunc([]string{"$ref", "allOf", "anyOf", "oneOf", "not", "const", "if"}, schema.has) {
+		description := schema.text("description")
+		schema.remove("description")
+		return described(newObject("anyOf", []any{schema, newObject("type", "null")}), description)
+	}
+	if schema.has("type") {
+		schema.set("type", distinctNames(append(append([]any{schema.get("type")}, schema.list("type")...), "null")))
+	}
+	if values := schema.list("enum"); len(values) > 0 && !slices.Contains(values, nil) {
+		schema.set("enum", append(values, nil))
+	}
+	return schema
+}
+
+// described puts a description in front of the one that a schema has.
+func described(schema *object, description string) *object {
+	if own := schema.text("description"); description != "" && !strings.Contains(own, description) {
+		if own != "" && !strings.Contains(description, own) {
+			description += "\n" + own
+		}
+		schema.set("description", description)
+		schema.remove("title")
+	}
+	return schema
+}

@@ -1,0 +1,175 @@
+package vectorstore
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/apicall"
+)
+
+// effect is what a tool does to the account.
+type effect int
+
+const (
+	reads effect = iota
+	adds
+	overwrites
+)
+
+// tool is one tool's definition and code.
+type tool struct {
+	name, description string
+	effect            effect
+	arguments         []argument
+	run               func(context.Context, *call) (any, error)
+}
+
+// call is one call whose arguments fit the tool's schema.
+type call struct {
+	request   *mcp.CallToolRequest
+	arguments []byte
+
+	mu   sync.Mutex
+	step int
+}
+
+// taking adapts a function that takes its arguments as a struct.
+func taking[In any](run func(context.Context, *call, In) (any, error)) func(context.Context, *call) (any, error) {
+	return func(ctx context.Context, c *call) (any, error) {
+		var in In
+		if err := json.Unmarshal(c.arguments, &in); err != nil {
+			if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+				return nil, apicall.BadArgument("argument %q cannot be %s", mismatch.Field, mismatch.Value)
+			}
+			return nil, err
+		}
+		return run(ctx, c, in)
+	}
+}
+
+// progress tells a caller who asked for it what is going on.
+func (c *call) progress(ctx context.Context, format string, args ...any) {
+	token := c.request.Params.GetProgressToken()
+	if token == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.step++
+	// A caller who has gone shows in the context.
+	_ = c.request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
+		ProgressToken: token, Progress: float64(c.step), Message: fmt.Sprintf(format, args...),
+	})
+}
+
+func (t tool) addTo(server *mcp.Server, secrets apicall.Secrets) error {
+	checks := map[string]*jsonschema.Resolved{}
+	for _, a := range t.arguments {
+		var err error
+		if checks[a.name], err = a.schema.Resolve(nil); err != nil {
+			return fmt.Errorf("schema of %s: %w", t.name, err)
+		}
+	}
+	definition := &mcp.Tool{Name: t.name, Description: t.description, InputSchema: objectOf(t.arguments...), Annotations: &mcp.ToolAnnotations{
+		ReadOnlyHint:    t.effect == reads,
+		IdempotentHint:  t.effect != adds,
+		DestructiveHint: new(t.effect == overwrites),
+	}}
+	server.AddTool(definition, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		arguments, err := t.check(req.Params.Arguments, checks)
+		if err != nil {
+			return secrets.Result(err), nil
+		}
+		answer, err := t.run(ctx, &call{request: req, arguments: arguments})
+		switch {
+		case err == nil:
+			return resultOf(answer)
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		}
+		return failureOf(err, secrets), nil
+	})
+	return nil
+}
+
+// check names the argument that is missing, unknown or wrong. It takes null
+// for absent, and returns the arguments without such.
+func (t tool) check(raw json.RawMessage, checks map[string]*jsonschema.Resolved) ([]byte, error) {
+	var given map[string]json.RawMessage
+	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
+		return nil, apicall.BadArgument("the arguments must be a JSON object")
+	}
+	maps.DeleteFunc(given, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	var problems []string
+	for _, a := range t.arguments {
+		if given[a.name] == nil {
+			if a.required {
+				problems = append(problems, fmt.Sprintf("missing required argument %q", a.name))
+			}
+		} else if err := validate(checks[a.name], given[a.name]); err != nil {
+			problems = append(problems, fmt.Sprintf("argument %q: %s", a.name, apicall.Clip(strings.TrimPrefix(err.Error(), "validating root: "), 400)))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if checks[name] == nil {
+			problems = append(problems, fmt.Sprintf("unknown argument %q; %s takes %q", name, t.name, slices.Sorted(maps.Keys(checks))))
+		}
+	}
+	if len(problems) > 0 {
+		return nil, apicall.ArgumentError(strings.Join(problems, "\n"))
+	}
+	return json.Marshal(given)
+}
+
+func validate(schema *jsonschema.Resolved, raw json.RawMessage) error {
+	var value any
+	if err := json.Unmarshal(raw, &value); err != nil {
+		return err
+	}
+	return schema.Validate(value)
+}
+
+// resultOf answers with one block of compact JSON.
+func resultOf(answer any) (*mcp.CallToolResult, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(answer); err != nil {
+		return nil, err
+	}
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: strings.TrimSpace(text.String())}}}, nil
+}
+
+// partialError is a failure that came after some of a tool's requests took effect.
+type partialError struct {
+	// done says what stands, and how to go on from there.
+	done string
+	err  error
+}
+
+func (e *partialError) Error() string { return e.err.Error() }
+func (e *partialError) Unwrap() error { return e.err }
+
+func failureOf(err error, secrets apicall.Secrets) *mcp.CallToolResult {
+	result := secrets.Result(err)
+	if partial, ok := errors.AsType[*partialError](err); ok {
+		text := result.Content[0].(*mcp.TextContent)
+		text.Text = partial.done + "\nThe step that failed: " + text.Text
+		if failure, has := result.Meta[nodes.FailureKey].(nodes.Failure); has {
+			failure.MayHaveRun = true
+			result.Meta[nodes.FailureKey] = failure
+		}
+	}
+	return result
+}
