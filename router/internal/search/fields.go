@@ -3,14 +3,14 @@ package search
 import (
 	"bytes"
 	"math"
-	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Marks that keep the kinds of term apart. A term without one is a stem.
 const (
-	writtenMark = "=" // a word as written, where that is not its stem
+	writtenMark = "=" // a word as written, where that is not its stem; typos are matched to these
 	nameMark    = "#" // a tool's whole name, squashed
 )
 
@@ -21,11 +21,11 @@ const (
 	maxNodeBytes        = 512
 )
 
-// saturation is BM25's k1: the higher it is, the more a repeated word counts.
-var saturation = 1.2
-
-// lengthEffect is BM25's b: how much less a word counts in a longer text.
-var lengthEffect = 0.75
+// BM25's two parameters, at their textbook values.
+const (
+	saturation   = 1.2  // k1: how much a repeated word adds
+	lengthEffect = 0.75 // b: how much less a word counts in a longer text
+)
 
 // A field is one kind of text about a tool. Its usual length is a constant, not
 // the catalog's average, so that a segment is weighed without the others.
@@ -33,6 +33,7 @@ type field struct{ weight, usualWords float64 }
 
 var (
 	nameField        = field{3, 3}
+	openingField     = field{0.5, 10}
 	descriptionField = field{1, 25}
 	parameterField   = field{0.3, 25}
 	nodeIDField      = field{2, 2}
@@ -64,7 +65,9 @@ func weigh(s Segment) map[string][]posting {
 		if squash(tool.Title) != squash(name) {
 			w.count(counts, descriptionField, clip(tool.Title, maxNameBytes))
 		}
-		w.count(counts, descriptionField, clip(tool.Description, maxDescriptionBytes))
+		description := clip(tool.Description, maxDescriptionBytes)
+		w.count(counts, openingField, opening(description))
+		w.count(counts, descriptionField, description)
 		w.count(counts, parameterField, parameterText(tool.InputSchema))
 		for term, count := range node {
 			counts[term] += count
@@ -79,22 +82,19 @@ func weigh(s Segment) map[string][]posting {
 }
 
 func (w *weigher) count(into frequencies, f field, text string) {
-	w.found = slices.AppendSeq(w.found[:0], words(text))
+	w.found = w.found[:0]
 	length := 0.0
-	for _, found := range w.found {
-		if !found.extra && !isFunctionWord(found.text) {
+	for found := range words(text) {
+		if isFunctionWord(found.text) {
+			continue
+		}
+		w.found = append(w.found, found)
+		if !found.extra {
 			length++
 		}
 	}
 	each := f.weight / (1 - lengthEffect + lengthEffect*length/f.usualWords)
 	for _, found := range w.found {
-		if isFunctionWord(found.text) {
-			// In a name they tell turn_on from turn_off; in prose they tell nothing.
-			if f == nameField {
-				into[found.text] += each
-			}
-			continue
-		}
 		root, known := w.stems[found.text]
 		if !known {
 			root = stem(found.text)
@@ -108,12 +108,21 @@ func (w *weigher) count(into frequencies, f field, text string) {
 }
 
 func nodeText(s Segment) string {
-	description, instructions := clip(s.Description, maxNodeBytes), clip(s.Instructions, maxNodeBytes)
 	// A node without a description of its own is given the start of its instructions.
-	if start := clip(description, len(description)/2); len(instructions) >= len(start) && instructions[:len(start)] == start && instructions != "" {
-		return instructions
+	if s.Instructions != "" && strings.HasPrefix(s.Instructions, clip(s.Description, len(s.Description)/2)) {
+		return clip(s.Instructions, maxNodeBytes)
 	}
-	return clip(description+" "+instructions, maxNodeBytes)
+	return clip(clip(s.Description, maxNodeBytes)+" "+clip(s.Instructions, maxNodeBytes), maxNodeBytes)
+}
+
+// opening returns a description's first sentence, which says what the tool is
+// for. The rest tends to be about arguments and other tools.
+func opening(description string) string {
+	description = strings.TrimSpace(description)
+	for _, end := range []string{"\n", ". ", "。"} {
+		description, _, _ = strings.Cut(description, end)
+	}
+	return description
 }
 
 // parameterText returns the names, descriptions and choices of a schema's

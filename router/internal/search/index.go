@@ -1,14 +1,16 @@
 // Package search ranks the tools of many nodes against a few words.
 //
 // Put turns a node's tools into weighted terms (fields.go) and appends them to
-// an inverted index (table.go). Search scores a view of that index with BM25F
-// (score.go) and picks the best tools that the caller may see (rank.go). With
-// an embeddings endpoint, a ranking by meaning is fused in (semantic.go).
+// an inverted index (table.go). Search reads the query (query.go), scores a
+// view of that index with BM25F (score.go), and orders the best tools that the
+// caller may see (rank.go). With an embeddings endpoint, a ranking by meaning
+// is fused in (fusion.go).
 package search
 
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
 )
 
@@ -55,7 +57,8 @@ type Hit struct {
 // Index holds segments by key, and is safe for concurrent use. The order of
 // hits depends on the segments that it holds, not on how they came to be there.
 type Index struct {
-	log *slog.Logger
+	log      *slog.Logger
+	semantic *semantic // nil without embeddings
 
 	mu    sync.RWMutex
 	table *table
@@ -65,7 +68,11 @@ type Index struct {
 
 // New returns an empty index.
 func New(cfg Config, log *slog.Logger) *Index {
-	return &Index{log: log, table: newTable()}
+	x := &Index{log: log, table: newTable()}
+	if cfg.Embeddings != nil {
+		x.semantic = newSemantic(*cfg.Embeddings, log)
+	}
+	return x
 }
 
 // Put adds a segment, or replaces the one with the same key.
@@ -75,11 +82,15 @@ func (x *Index) Put(key string, s Segment) {
 	for i, tool := range s.Tools {
 		added.names[i] = tool.Name
 	}
+	if x.semantic != nil {
+		added.vectors = x.semantic.vectors.acquire(s)
+	}
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.table = x.table.remove(key)
+	x.remove(key)
 	if !x.table.add(added, terms) {
+		x.forget(added)
 		x.log.Error("the search index is full; this node's tools can be listed and called, but not found", "node", s.NodeID)
 	}
 }
@@ -88,20 +99,47 @@ func (x *Index) Put(key string, s Segment) {
 func (x *Index) Remove(key string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.table = x.table.remove(key)
+	x.remove(key)
+}
+
+func (x *Index) remove(key string) {
+	if old := x.table.segment(key); old != nil {
+		x.table = x.table.remove(key)
+		x.forget(old)
+	}
+}
+
+func (x *Index) forget(s *segment) {
+	if x.semantic != nil {
+		x.semantic.vectors.release(s.vectors)
+	}
 }
 
 // Close ends the index's background work and waits for it.
-func (x *Index) Close() {}
+func (x *Index) Close() {
+	if x.semantic != nil {
+		x.semantic.close()
+	}
+}
 
 // Search returns the best tools for q, best first.
 func (x *Index) Search(ctx context.Context, q Query) []Hit {
-	q.Text = clip(q.Text, MaxQueryBytes)
-	if q.Limit <= 0 {
+	q.Text = strings.TrimSpace(clip(q.Text, MaxQueryBytes))
+	if q.Limit <= 0 || q.Text == "" {
 		return nil
+	}
+	var meaning *embedding
+	if x.semantic != nil {
+		meaning = x.semantic.embedQuery(ctx, q.Text)
 	}
 	v := x.view(q)
 	defer x.release(v)
-	v.score(q.Text)
-	return v.hits(v.best(q.Limit))
+
+	matched := v.score(q.Text)
+	top := v.best(max(q.Limit, shortlist))
+	v.refine(top[:min(len(top), shortlist)], matched)
+	if meaning != nil {
+		top = v.fuse(top, v.similar(meaning))
+	}
+	return v.hits(top[:min(len(top), q.Limit)])
 }

@@ -2,13 +2,30 @@ package search
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
+)
+
+const (
+	// shortlist is how many of the best tools get a closer look. It does not
+	// depend on a query's limit, so that pages of one search fit together.
+	shortlist = 50
+	// coverBonus is earned by a name whose words are all in the query.
+	coverBonus = 0.5
+	// quoteBonus is earned by a name that the query spells out in order, which
+	// tells html_to_markdown from markdown_to_html.
+	quoteBonus = 0.25
+	// Each further tool of one node counts repeatFactor as much, down to
+	// minRepeatFactor: a second node is worth more than a fifth sibling.
+	repeatFactor    = 0.9
+	minRepeatFactor = 0.7
 )
 
 type ranked struct {
 	doc   int
 	score float64
+	exact bool // the query is the tool's name
 }
 
 // compare puts the higher score first, and breaks ties by names alone, so that
@@ -60,11 +77,69 @@ func (v *view) best(limit int) []ranked {
 	return top[:min(limit, len(top))]
 }
 
+// refine reorders a shortlist by what a sum over words cannot see: how much of
+// a tool's name the query accounts for, and how many of its siblings are ahead.
+func (v *view) refine(top []ranked, matched map[string]float64) {
+	asked := squash(v.query.Text)
+	bonuses := map[string]float64{} // many nodes share tool names
+	for i := range top {
+		r := &top[i]
+		s, tool := v.tool(r.doc)
+		name := s.names[tool]
+		if r.exact = v.scores[r.doc-v.first] >= exactNameScore; r.exact {
+			if name == v.query.Text {
+				r.score *= 1 + quoteBonus
+			}
+			continue
+		}
+		if _, known := bonuses[name]; !known {
+			bonuses[name] = v.nameBonus(clip(name, maxNameBytes), asked, matched)
+		}
+		r.score *= 1 + bonuses[name]
+	}
+	slices.SortFunc(top, v.compare)
+
+	factors := map[*segment]float64{}
+	for i := range top {
+		s, _ := v.tool(top[i].doc)
+		factor := cmp.Or(factors[s], 1)
+		top[i].score *= factor
+		factors[s] = max(factor*repeatFactor, minRepeatFactor)
+	}
+	slices.SortFunc(top, v.compare)
+}
+
+// nameBonus weighs the name's words by rarity, so that a query misses little
+// by leaving out "get" and much by leaving out "footnote".
+func (v *view) nameBonus(name, asked string, matched map[string]float64) float64 {
+	var covered, total float64
+	count := 0
+	for w := range words(name) {
+		if w.extra {
+			continue
+		}
+		count++
+		if !isFunctionWord(w.text) {
+			root := stem(w.text)
+			rarity := v.rarity(v.lookup(root))
+			covered += float64(rarity * matched[root])
+			total += rarity
+		}
+	}
+	bonus := coverBonus * covered / max(total, 1)
+	if count > 1 && strings.Contains(asked, squash(name)) {
+		bonus += quoteBonus
+	}
+	return bonus
+}
+
 func (v *view) hits(top []ranked) []Hit {
 	hits := make([]Hit, len(top))
+	score := math.Inf(1)
 	for i, r := range top {
 		s, tool := v.tool(r.doc)
-		hits[i] = Hit{Ref: s.ref, Tool: tool, Score: float32(r.score)}
+		score = min(score, r.score) // tools past the shortlist were scored on another scale
+		hits[i] = Hit{Ref: s.ref, Tool: tool, Score: float32(score)}
 	}
 	return hits
 }

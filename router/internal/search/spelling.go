@@ -32,7 +32,7 @@ type spelling struct {
 
 func (s *spellings) add(term string) {
 	text := strings.TrimPrefix(term, writtenMark)
-	if len(text) >= minTypoLength-1 && len(text) <= maxWordBytes && isPlain(text) && !isFunctionWord(text) {
+	if len(text) >= minTypoLength-1 && len(text) <= maxWordBytes && isPlain(text) {
 		s[len(text)] = append(s[len(text)], spelling{letters: letterSet(text), term: term})
 	}
 }

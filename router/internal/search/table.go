@@ -3,6 +3,7 @@ package search
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 const (
@@ -29,6 +30,14 @@ type segment struct {
 	key, nodeID string
 	ref         any
 	names       []string
+	vectors     []*vector // by tool; nil without embeddings
+}
+
+// An entry lists the tools that have one term, in the order of their numbers.
+type entry struct {
+	postings []posting
+	// rarity caches the term's weight in the low half, for the table version in the high half.
+	rarity atomic.Uint64
 }
 
 // A span is a segment's place in a table: its tools are numbered from first.
@@ -41,8 +50,10 @@ type span struct {
 // part that it saw without a lock. A removed segment is only marked as dead,
 // until the dead outweigh the living and the table is replaced by a fresh one.
 type table struct {
-	postings  map[string][]posting
+	version   uint32
+	entries   map[string]*entry
 	spellings spellings
+	byPrefix  map[string][]string // English stems, by their first letters
 	spans     []span
 	spanOf    []uint32 // by tool
 	live      map[string]uint32
@@ -51,7 +62,7 @@ type table struct {
 }
 
 func newTable() *table {
-	return &table{postings: map[string][]posting{}, live: map[string]uint32{}}
+	return &table{entries: map[string]*entry{}, byPrefix: map[string][]string{}, live: map[string]uint32{}}
 }
 
 // add appends a segment, whose terms number its tools from 0. It reports
@@ -66,22 +77,40 @@ func (t *table) add(s *segment, terms map[string][]posting) bool {
 	}
 	t.place(s)
 	for term, added := range terms {
-		list, known := t.postings[term]
-		// A term may be a slice of a long description, which must not stay alive.
-		term = strings.Clone(term)
-		if !known {
-			t.spellings.add(term)
+		e := t.entries[term]
+		if e == nil {
+			// A term may be a slice of a long description, which must not stay alive.
+			e = t.learn(strings.Clone(term))
 		}
 		for _, p := range added {
-			list = append(list, p.moved(first))
+			e.postings = append(e.postings, p.moved(first))
 		}
-		t.postings[term] = list
 	}
 	return true
 }
 
+// learn makes the entry for a new term.
+func (t *table) learn(term string) *entry {
+	e := &entry{}
+	t.entries[term] = e
+	t.spellings.add(term)
+	if len(term) > minPrefix && isPlain(term) {
+		t.byPrefix[term[:minPrefix]] = append(t.byPrefix[term[:minPrefix]], term)
+	}
+	return e
+}
+
+// segment returns the living segment with that key, or nil.
+func (t *table) segment(key string) *segment {
+	if at, found := t.live[key]; found {
+		return t.spans[at].segment
+	}
+	return nil
+}
+
 // place gives s the next free tool numbers.
 func (t *table) place(s *segment) {
+	t.version++
 	at := uint32(len(t.spans))
 	t.live[s.key] = at
 	t.spans = append(t.spans, span{segment: s, first: len(t.spanOf)})
@@ -91,14 +120,11 @@ func (t *table) place(s *segment) {
 	t.dead.grow(len(t.spanOf))
 }
 
-// remove marks a segment as dead, and returns the table to use from now on.
+// remove marks a living segment as dead, and returns the table to use from now on.
 func (t *table) remove(key string) *table {
-	at, found := t.live[key]
-	if !found {
-		return t
-	}
+	t.version++
+	s := t.spans[t.live[key]]
 	delete(t.live, key)
-	s := t.spans[at]
 	for tool := range s.names {
 		t.dead.set(s.first + tool)
 	}
@@ -121,16 +147,15 @@ func (t *table) compacted() *table {
 		}
 	}
 	var kept []posting
-	for term, list := range t.postings {
+	for term, e := range t.entries {
 		kept = kept[:0]
-		for _, p := range list {
+		for _, p := range e.postings {
 			if !t.dead.has(p.doc()) {
 				kept = append(kept, p.moved(shift[t.spanOf[p.doc()]]))
 			}
 		}
 		if len(kept) > 0 {
-			fresh.postings[term] = slices.Clone(kept)
-			fresh.spellings.add(term)
+			fresh.learn(term).postings = slices.Clone(kept)
 		}
 	}
 	return fresh

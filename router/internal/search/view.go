@@ -15,14 +15,16 @@ type view struct {
 	query Query
 	table *table
 
-	first, end int
-	living     int
-	spans      []span
-	spanOf     []uint32
-	dead       bitset
+	first, end   int
+	version      uint32
+	tools, nodes int // the living ones
+	spans        []span
+	spanOf       []uint32
+	dead         bitset
 
 	weights []float32 // by span
 	scores  []uint32  // by tool, from first
+	gains   []uint32  // like scores, for one word of the query; all zero between words
 }
 
 func (x *Index) view(q Query) *view {
@@ -34,51 +36,43 @@ func (x *Index) view(q Query) *view {
 	t := x.table
 	v.query, v.table, v.spans, v.spanOf = q, t, t.spans, t.spanOf
 	v.dead = append(v.dead[:0], t.dead...)
-	v.first, v.end, v.living = 0, 0, 0
+	v.version, v.first, v.end, v.tools, v.nodes = t.version, 0, 0, 0, 0
 	if q.Only == "" {
-		v.end, v.living = len(t.spanOf), len(t.spanOf)-t.deadTools
+		v.end, v.tools, v.nodes = len(t.spanOf), len(t.spanOf)-t.deadTools, len(t.live)
 	} else if at, found := t.live[q.Only]; found {
 		s := t.spans[at]
-		v.first, v.end, v.living = s.first, s.first+len(s.names), len(s.names)
+		v.first, v.end, v.tools, v.nodes = s.first, s.first+len(s.names), len(s.names), 1
 	}
 	x.mu.RUnlock()
 
-	v.scores = slices.Grow(v.scores[:0], v.end-v.first)[:v.end-v.first]
+	v.scores = resized(v.scores, v.end-v.first)
 	clear(v.scores)
-	v.weights = slices.Grow(v.weights[:0], len(v.spans))[:len(v.spans)]
+	v.gains = resized(v.gains, v.end-v.first)
+	v.weights = resized(v.weights, len(v.spans))
 	for i := range v.weights {
 		v.weights[i] = unasked
 	}
 	return v
 }
 
+func resized[T any](buffer []T, size int) []T { return slices.Grow(buffer[:0], size)[:size] }
+
 func (x *Index) release(v *view) {
 	v.query, v.table, v.spans, v.spanOf = Query{}, nil, nil, nil
 	x.scratch.Put(v)
 }
 
-// postings returns the tools in view that have a term, dead ones included.
-func (v *view) postings(term string) []posting {
+// lookup returns a term's entry and its postings in view, dead ones included.
+func (v *view) lookup(term string) (e *entry, list []posting) {
 	v.index.mu.RLock()
-	list := v.table.postings[term]
+	if e = v.table.entries[term]; e != nil {
+		list = e.postings
+	}
 	v.index.mu.RUnlock()
 	from := func(doc int) int {
 		return sort.Search(len(list), func(i int) bool { return list[i].doc() >= doc })
 	}
-	return list[from(v.first):from(v.end)]
-}
-
-// count returns how many of the postings are of living tools.
-func (v *view) count(list []posting) int {
-	living := len(list)
-	if v.living < v.end-v.first {
-		for _, p := range list {
-			if v.dead.has(p.doc()) {
-				living--
-			}
-		}
-	}
-	return living
+	return e, list[from(v.first):from(v.end)]
 }
 
 // tool returns a tool's segment and its place in it.
@@ -112,5 +106,6 @@ func (v *view) visible(doc int) bool {
 
 // knows reports whether any tool that the caller may see has the term.
 func (v *view) knows(term string) bool {
-	return slices.ContainsFunc(v.postings(term), func(p posting) bool { return v.visible(p.doc()) })
+	_, list := v.lookup(term)
+	return slices.ContainsFunc(list, func(p posting) bool { return v.visible(p.doc()) })
 }

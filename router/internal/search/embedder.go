@@ -1,0 +1,103 @@
+package search
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+)
+
+const maxReplyBytes = 32 << 20
+
+// errRejected means that the endpoint works, but not with these texts or this many.
+var errRejected = errors.New("the request was rejected")
+
+// An embedder calls an OpenAI-compatible embeddings endpoint.
+type embedder struct {
+	cfg    Embeddings
+	client *http.Client
+}
+
+func newEmbedder(cfg Embeddings) *embedder {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 8}
+	return &embedder{cfg: cfg, client: &http.Client{Transport: transport}}
+}
+
+// embed returns one embedding for each text. Its errors hold neither the
+// address nor the reply, since either may show a key.
+func (e *embedder) embed(ctx context.Context, texts []string) ([]*embedding, error) {
+	response, err := e.post(ctx, texts)
+	if withURL := (*url.Error)(nil); errors.As(err, &withURL) {
+		return nil, withURL.Err
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	switch response.StatusCode {
+	case http.StatusOK:
+		return readEmbeddings(io.LimitReader(response.Body, maxReplyBytes), len(texts))
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return nil, fmt.Errorf("%w with HTTP %d; check model and dimensions", errRejected, response.StatusCode)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return nil, fmt.Errorf("HTTP %d; check api_key", response.StatusCode)
+	case http.StatusNotFound:
+		return nil, errors.New("HTTP 404; check base_url and model")
+	default:
+		return nil, fmt.Errorf("HTTP %d", response.StatusCode)
+	}
+}
+
+func (e *embedder) post(ctx context.Context, texts []string) (*http.Response, error) {
+	address, err := url.JoinPath(cmp.Or(e.cfg.BaseURL, defaultEmbeddingsURL), "embeddings")
+	if err != nil {
+		return nil, err
+	}
+	body, err := json.Marshal(struct {
+		Model      string   `json:"model"`
+		Input      []string `json:"input"`
+		Dimensions int      `json:"dimensions,omitempty"`
+	}{e.cfg.Model, texts, e.cfg.Dimensions})
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if e.cfg.APIKey != "" {
+		request.Header.Set("Authorization", "Bearer "+e.cfg.APIKey)
+	}
+	return e.client.Do(request)
+}
+
+func readEmbeddings(body io.Reader, want int) ([]*embedding, error) {
+	type item struct {
+		Index     int       `json:"index"`
+		Embedding []float64 `json:"embedding"`
+	}
+	var reply struct {
+		Data []item `json:"data"`
+	}
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return nil, fmt.Errorf("read reply: %w", err)
+	}
+	if len(reply.Data) != want {
+		return nil, fmt.Errorf("got %d embeddings for %d texts", len(reply.Data), want)
+	}
+	slices.SortStableFunc(reply.Data, func(a, b item) int { return cmp.Compare(a.Index, b.Index) })
+	embeddings := make([]*embedding, want)
+	for i, data := range reply.Data {
+		if len(data.Embedding) == 0 {
+			return nil, errors.New("got an empty embedding")
+		}
+		embeddings[i] = newEmbedding(data.Embedding)
+	}
+	return embeddings, nil
+}

@@ -1,0 +1,137 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	maxBatch         = 64
+	batchTimeout     = time.Minute
+	firstRetry       = time.Second
+	lastRetry        = time.Minute
+	maxCachedQueries = 1024
+	// queryPause is how long searches do without the endpoint after it failed one.
+	queryPause = 10 * time.Second
+)
+
+// semantic fetches embeddings: tools' in the background, queries' on demand.
+type semantic struct {
+	embedder     *embedder
+	log          *slog.Logger
+	queryTimeout time.Duration
+	vectors      *vectorCache
+	queries      *lru.Cache[string, *embedding]
+	failedAt     atomic.Pointer[time.Time]
+
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+func newSemantic(cfg Embeddings, log *slog.Logger) *semantic {
+	queries, _ := lru.New[string, *embedding](maxCachedQueries) // fails only for a size below 1
+	ctx, stop := context.WithCancel(context.Background())
+	s := &semantic{
+		embedder:     newEmbedder(cfg),
+		log:          log,
+		queryTimeout: cmp.Or(cfg.Timeout, defaultQueryTimeout),
+		vectors:      newVectorCache(int(cmp.Or(cfg.MaxMemory, defaultVectorMemory))),
+		queries:      queries,
+		stop:         stop,
+		done:         make(chan struct{}),
+	}
+	go s.fetchTools(ctx)
+	return s
+}
+
+func (s *semantic) close() {
+	s.stop()
+	<-s.done
+	s.embedder.client.CloseIdleConnections()
+}
+
+// fetchTools embeds waiting tools, one batch at a time, until ctx ends.
+func (s *semantic) fetchTools(ctx context.Context) {
+	defer close(s.done)
+	size, retry := maxBatch, firstRetry
+	for {
+		batch, texts := s.awaitBatch(ctx, size)
+		if len(batch) == 0 {
+			return
+		}
+		limited, cancel := context.WithTimeout(ctx, batchTimeout)
+		embeddings, err := s.embedder.embed(limited, texts)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil:
+			s.vectors.fill(batch, embeddings)
+			size, retry = min(size+1, maxBatch), firstRetry
+			continue
+		case len(batch) > 1 && (errors.Is(err, errRejected) || errors.Is(err, context.DeadlineExceeded)):
+			// Halving finds both an endpoint's batch limit and the one text that it refuses.
+			size = len(batch) / 2
+			continue
+		case errors.Is(err, errRejected):
+			s.vectors.postpone(batch[0])
+		}
+		s.log.Warn("cannot embed tools; they are ranked by words alone for now", "error", err, "retry_in", retry)
+		select {
+		case <-time.After(retry):
+			retry = min(2*retry, lastRetry)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// awaitBatch returns an empty batch only when ctx ends.
+func (s *semantic) awaitBatch(ctx context.Context, size int) ([]*vector, []string) {
+	for warned := false; ; {
+		batch, texts, full := s.vectors.next(size)
+		if len(batch) > 0 {
+			return batch, texts
+		}
+		if full && !warned {
+			warned = true
+			s.log.Warn("search.embeddings.max_memory is used up; further tools are ranked by words alone")
+		}
+		select {
+		case <-s.vectors.changed:
+		case <-ctx.Done():
+			return nil, nil
+		}
+	}
+}
+
+// embedQuery returns nil if the search has to do with words alone.
+func (s *semantic) embedQuery(ctx context.Context, text string) *embedding {
+	text = clip(text, maxEmbeddedBytes)
+	if cached, found := s.queries.Get(text); found {
+		return cached
+	}
+	if failedAt := s.failedAt.Load(); s.vectors.empty() || failedAt != nil && time.Since(*failedAt) < queryPause {
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, s.queryTimeout)
+	defer cancel()
+	embeddings, err := s.embedder.embed(limited, []string{text})
+	if err == nil {
+		s.queries.Add(strings.Clone(text), embeddings[0])
+		return embeddings[0]
+	}
+	// One caller's odd query or impatience must not pause everyone's searches.
+	if ctx.Err() == nil && !errors.Is(err, errRejected) {
+		s.failedAt.Store(new(time.Now()))
+		s.log.Warn("cannot embed a query; searches rank by words alone for now", "error", err, "retry_in", queryPause)
+	}
+	return nil
+}

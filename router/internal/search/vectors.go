@@ -1,0 +1,158 @@
+package search
+
+import (
+	"container/list"
+	"crypto/sha256"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// maxEmbeddedBytes fits the 512 tokens that the smallest models take.
+	maxEmbeddedBytes = 1024
+	// maxSpareVectors is how many vectors are kept after their last tool has
+	// gone, so that a node that comes back is not paid for again.
+	maxSpareVectors = 4096
+)
+
+// A vector is the embedding of one text, shared by every tool with that text.
+type vector struct {
+	embedding atomic.Pointer[embedding] // nil until it is fetched
+
+	// The rest belongs to the vectorCache's lock.
+	hash       [sha256.Size]byte
+	text       string // until it is fetched
+	tools      int
+	rejections int
+	place      *list.Element // in waiting or in spare
+}
+
+// A vectorCache holds vectors by content, and knows which are still to fetch.
+type vectorCache struct {
+	maxBytes int
+	// changed tells the fetcher that there may be work, or room for it.
+	changed chan struct{}
+
+	mu      sync.Mutex
+	byHash  map[[sha256.Size]byte]*vector
+	waiting list.List // not fetched yet, oldest first
+	spare   list.List // fetched but of no tool, oldest first
+	bytes   int
+	// lastSize is the size of the latest embedding, and so of the next.
+	lastSize int
+}
+
+func newVectorCache(maxBytes int) *vectorCache {
+	return &vectorCache{maxBytes: maxBytes, changed: make(chan struct{}, 1), byHash: map[[sha256.Size]byte]*vector{}}
+}
+
+// acquire returns the vector of each of a segment's tools.
+func (c *vectorCache) acquire(s Segment) []*vector {
+	vectors := make([]*vector, len(s.Tools))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, tool := range s.Tools {
+		text := clip(s.NodeID+" "+tool.Name+": "+clip(tool.Description, maxEmbeddedBytes), maxEmbeddedBytes)
+		hash := sha256.Sum256([]byte(text))
+		v := c.byHash[hash]
+		if v == nil {
+			v = &vector{hash: hash, text: text}
+			v.place = c.waiting.PushBack(v)
+			c.byHash[hash] = v
+		} else if v.tools == 0 {
+			c.spare.Remove(v.place)
+		}
+		v.tools++
+		vectors[i] = v
+	}
+	c.signal()
+	return vectors
+}
+
+func (c *vectorCache) release(vectors []*vector) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, v := range vectors {
+		if v.tools--; v.tools > 0 {
+			continue
+		}
+		if v.embedding.Load() == nil {
+			c.waiting.Remove(v.place)
+			delete(c.byHash, v.hash)
+			continue
+		}
+		v.place = c.spare.PushBack(v)
+		if c.spare.Len() > maxSpareVectors {
+			c.evict()
+		}
+	}
+	c.signal()
+}
+
+func (c *vectorCache) signal() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// evict drops the oldest spare vector.
+func (c *vectorCache) evict() {
+	v, _ := c.spare.Remove(c.spare.Front()).(*vector)
+	delete(c.byHash, v.hash)
+	c.bytes -= v.embedding.Swap(nil).size()
+}
+
+// makeRoom evicts spare vectors until size more bytes fit, if they can.
+func (c *vectorCache) makeRoom(size int) bool {
+	for c.bytes+size > c.maxBytes && c.spare.Len() > 0 {
+		c.evict()
+	}
+	return c.bytes+size <= c.maxBytes
+}
+
+// next returns up to limit vectors to fetch, with their texts. If some are
+// waiting but there is no room for them, it reports full.
+func (c *vectorCache) next(limit int) (batch []*vector, texts []string, full bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for place := c.waiting.Front(); place != nil && len(batch) < limit; place = place.Next() {
+		if !c.makeRoom((len(batch) + 1) * c.lastSize) {
+			return batch, texts, len(batch) == 0
+		}
+		v, _ := place.Value.(*vector)
+		batch, texts = append(batch, v), append(texts, v.text)
+	}
+	return batch, texts, false
+}
+
+func (c *vectorCache) fill(batch []*vector, embeddings []*embedding) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, v := range batch {
+		c.lastSize = embeddings[i].size()
+		if v.tools > 0 && c.makeRoom(c.lastSize) {
+			c.waiting.Remove(v.place)
+			c.bytes += c.lastSize
+			v.text = ""
+			v.embedding.Store(embeddings[i])
+		}
+	}
+}
+
+// postpone puts a text that the endpoint rejected behind the others, and gives
+// it up the third time.
+func (c *vectorCache) postpone(v *vector) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting.MoveToBack(v.place)
+	if v.rejections++; v.rejections == 3 {
+		c.waiting.Remove(v.place)
+	}
+}
+
+func (c *vectorCache) empty() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes == 0
+}
