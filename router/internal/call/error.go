@@ -1,0 +1,141 @@
+package call
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/wire"
+)
+
+// CodeGatewayFailure is the JSON-RPC code of an Error where the method has no
+// isError result. It lies outside the range that the protocol reserves.
+const CodeGatewayFailure = 1000
+
+// Error is a failure that the caller can act on.
+type Error struct {
+	Code nodes.Code
+	// Reason says what happened. Callers and listings show it, so it holds no
+	// URL, header or command line.
+	Reason     string
+	MayHaveRun bool
+	RetryAfter time.Duration
+	// Outage marks a transport fault, the only kind that counts against a breaker.
+	Outage bool
+	// Cause is for the log and the operators' API alone.
+	Cause error
+}
+
+// Errorf returns the Error of a call that did not run.
+func Errorf(code nodes.Code, format string, args ...any) *Error {
+	return &Error{Code: code, Reason: fmt.Sprintf(format, args...)}
+}
+
+// Outagef returns the Error of a transport fault before the call was sent.
+func Outagef(format string, args ...any) *Error {
+	return &Error{Code: nodes.Unavailable, Reason: fmt.Sprintf(format, args...), Outage: true}
+}
+
+// AfterSending marks e as the failure of a call that may have run.
+func (e *Error) AfterSending() *Error {
+	e.MayHaveRun = true
+	return e
+}
+
+// Because notes the cause.
+func (e *Error) Because(cause error) *Error {
+	e.Cause = cause
+	return e
+}
+
+// RetryIn says when to try again.
+func (e *Error) RetryIn(wait time.Duration) *Error {
+	e.RetryAfter = wait
+	return e
+}
+
+func (e *Error) Error() string {
+	if e.Cause == nil {
+		return e.Reason
+	}
+	return e.Reason + ": " + e.Cause.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// AsError returns a copy of the Error in err, so that one failure can be
+// reworded for each call that it hit. Of any other error it assumes the worst.
+func AsError(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		failure := *known
+		return &failure
+	}
+	return Errorf(nodes.Unavailable, "The call was broken off").Because(err).AfterSending()
+}
+
+// Advice is the whole text for a model: what happened, whether the call may
+// have run, and what to do next.
+func (e *Error) Advice() string {
+	if e.MayHaveRun {
+		return e.Reason + ". The call may have run, so its outcome is unknown: " + e.stepAfterRunning()
+	}
+	if e.Code == nodes.UnknownNode || e.Code == nodes.UnknownTool || e.Code == nodes.InvalidArguments {
+		return "Nothing was run. " + e.Reason // which ends with its own advice
+	}
+	return e.Reason + ". Nothing was run. " + e.nextStep()
+}
+
+func (e *Error) stepAfterRunning() string {
+	if e.Code == nodes.TooLarge {
+		return "if it is safe to repeat, ask for less at a time."
+	}
+	return "check its effect before you repeat it, unless repeating is harmless."
+}
+
+func (e *Error) nextStep() string {
+	switch {
+	case e.Code == nodes.NotConfirmed:
+		return "Do not retry unless the user asks for it."
+	case e.Code == nodes.TooLarge:
+		return "Send less at a time."
+	case e.RetryAfter > 0:
+		return fmt.Sprintf("Retry in %s.", (e.RetryAfter + 99*time.Millisecond).Truncate(100*time.Millisecond))
+	}
+	return "Retry shortly, or find another tool with list_nodes."
+}
+
+func (e *Error) meta() wire.Value {
+	failure := nodes.Failure{Code: e.Code, MayHaveRun: e.MayHaveRun}
+	failure.RetryAfterMS = (e.RetryAfter + time.Millisecond - 1).Milliseconds()
+	return wire.Object{}.With(nodes.FailureKey, wire.Marshal(failure)).Value()
+}
+
+// Reply returns e as the response to a request: a tool result where there are
+// such, and else a JSON-RPC error.
+func (e *Error) Reply(method string) *wire.Message {
+	if method != "tools/call" {
+		return (&wire.Error{Code: CodeGatewayFailure, Message: e.Advice(), Data: e.meta()}).Reply(nil)
+	}
+	reply := TextReply(e.Advice())
+	reply.Result = reply.Result.With("isError", wire.Value("true")).With("_meta", e.meta())
+	return reply
+}
+
+// ErrorReply returns the response that reports any error.
+func ErrorReply(method string, err error) *wire.Message {
+	if protocol, ok := err.(*wire.Error); ok { //nolint:errorlint // a wrapped one is a cause, not the answer
+		return protocol.Reply(nil)
+	}
+	return AsError(err).Reply(method)
+}
+
+// TextBlock returns a content block that holds text.
+func TextBlock(text string) wire.Value {
+	return wire.Object{}.With("type", wire.Value(`"text"`)).With("text", wire.String(text)).Value()
+}
+
+// TextReply returns a tool result of one text block.
+func TextReply(text string) *wire.Message {
+	return &wire.Message{Result: wire.Object{}.With("content", wire.Array([]wire.Value{TextBlock(text)}))}
+}

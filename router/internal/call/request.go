@@ -1,0 +1,77 @@
+// Package call describes one request on its way from a client to a node, in a
+// form that is the same for every revision and transport.
+package call
+
+import (
+	"context"
+	"net/http"
+
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/wire"
+)
+
+// Request is a client's request without what belongs to the client's hop.
+type Request struct {
+	Method string
+	// Params lacks _meta, which is Meta.
+	Params wire.Object
+	Meta   wire.Object
+	// Client is nil when the gateway itself asks.
+	Client Client
+	Origin
+
+	// WantsProgress is set if the client gave a progress token.
+	WantsProgress bool
+	// LogLevel is the least severe level that the client asked for, or "".
+	LogLevel LogLevel
+	// TakesRounds is set if an input_required result can go to the client as it is.
+	TakesRounds bool
+	// ParamHeaders are the called tool's, for a node that wants them.
+	ParamHeaders []wire.ParamHeader
+	// NodeHeader holds HTTP headers that the gateway adds to the node's request.
+	NodeHeader http.Header
+}
+
+// Origin says where a request comes from.
+type Origin struct {
+	Caller *access.Caller
+	// Session is nil for a client that has none.
+	Session Session
+	// Capabilities are the client's, as far as the gateway relays them.
+	Capabilities Capabilities
+	// Header holds the client's HTTP headers, if it came by HTTP.
+	Header http.Header
+}
+
+// Client is the way back to the client while its request runs.
+type Client interface {
+	// Notify passes on a progress or log notification. It may block for as
+	// long as the client is slow.
+	Notify(ctx context.Context, notification *wire.Message)
+	// Ask puts a node's question to the client, and returns the client's response.
+	Ask(ctx context.Context, method string, params wire.Object) (*wire.Message, error)
+}
+
+// Session is a legacy client's session, or the whole life of a stdio client.
+type Session interface {
+	ID() string
+	// Context ends with the session.
+	Context() context.Context
+	// Notify sends a notification that belongs to no request, if the client listens for such.
+	Notify(notification *wire.Message)
+}
+
+// Derive returns a request from the same client for another method.
+func (r *Request) Derive(method string, params wire.Object) *Request {
+	derived := *r
+	derived.Method, derived.Params = method, params
+	return &derived
+}
+
+// Ask puts a question to the client, or fails at once if it cannot answer.
+func (r *Request) Ask(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
+	if r.Client == nil || !r.Capabilities.Has(NeededFor(method, params)) {
+		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call cannot answer %.100s", method)
+	}
+	return r.Client.Ask(ctx, method, params)
+}

@@ -1,0 +1,207 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/version"
+	"mcpedge/router/internal/wire"
+)
+
+// exchange is one request that waits for its response.
+type exchange struct {
+	conn *Conn
+	// id is the request's ID at the node, and its progress token.
+	id       int64
+	message  wire.Message
+	request  *call.Request
+	listener *subscription
+
+	// ctx ends when the caller gives up or a timeout passes, but not when the
+	// call ends well: an HTTP connection is reusable only if its stream may finish.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	// answer is for the transports on which another goroutine reads the response.
+	answer chan answer
+	inbox  inbox
+
+	started       time.Time
+	lastHeard     atomic.Int64 // as time since started
+	openQuestions atomic.Int32
+	timer         atomic.Pointer[time.Timer]
+	finished      atomic.Bool
+	asked         []context.CancelFunc // guarded by conn.mu
+}
+
+type answer struct {
+	reply *wire.Message
+	err   error
+}
+
+// roundTrip is the one path of every request to every kind of node.
+func (c *Conn) roundTrip(ctx context.Context, request *call.Request, listener *subscription) (*wire.Message, error) {
+	if c.life.Err() != nil {
+		return nil, c.stale()
+	}
+	x := c.begin(ctx, request, listener)
+	x.compose()
+	unlink := context.AfterFunc(ctx, func() { x.cancel(context.Cause(ctx)) })
+	if listener == nil {
+		x.watchTime()
+	}
+	reply, err := c.transport.exchange(x)
+	if err != nil && x.ctx.Err() != nil {
+		err = x.abandon(call.AsError(err).MayHaveRun)
+	}
+	x.finish()
+	unlink()
+	return reply, err
+}
+
+func (c *Conn) begin(ctx context.Context, request *call.Request, listener *subscription) *exchange {
+	x := &exchange{conn: c, id: c.lastID.Add(1), request: request, listener: listener, started: time.Now()}
+	x.ctx, x.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending[x.id] = x
+	if c.arrival != nil && request.Client != nil {
+		close(c.arrival)
+		c.arrival = nil
+	}
+	return x
+}
+
+var modernRevision = wire.String(string(wire.Rev20260728))
+
+// compose adds what belongs to this hop.
+func (x *exchange) compose() {
+	id, request := wire.Int(x.id), x.request
+	meta := request.Meta
+	if request.WantsProgress {
+		meta = meta.With(wire.MetaProgress, id)
+	}
+	if x.conn.revision.Modern() {
+		capabilities := request.Capabilities
+		if request.Client == nil {
+			capabilities = x.conn.options.Capabilities
+		}
+		meta = meta.With(wire.MetaRevision, modernRevision).
+			With(wire.MetaCapabilities, capabilities.Declaration()).
+			With(wire.MetaClientInfo, version.Implementation)
+		if request.LogLevel != "" {
+			meta = meta.With(wire.MetaLogLevel, wire.String(string(request.LogLevel)))
+		}
+	}
+	x.message = wire.Message{ID: id, Method: request.Method, Params: request.Params.WithObject("_meta", meta)}
+}
+
+// answers reports whether a message is the response to this exchange. An error
+// without an ID is what a server sends when it refuses a request unread.
+func (x *exchange) answers(message *wire.Message) bool {
+	id, _ := message.ID.Int()
+	return message.IsResponse() && (id == x.id || message.ID == nil && message.Error != nil)
+}
+
+// receive handles what the node sends about this exchange before its response.
+func (x *exchange) receive(message *wire.Message) {
+	switch {
+	case message.IsResponse(): // to another request
+	case message.IsRequest():
+		x.conn.question(x, message)
+	case x.listener != nil:
+		x.listener.hear(x, message)
+	case message.Method == "notifications/cancelled" || isNotice(message.Method):
+		x.conn.route(message)
+	default:
+		x.relay(message)
+	}
+}
+
+// relay passes a notification to the client, and waits for a slow one.
+func (x *exchange) relay(notification *wire.Message) {
+	if notification.Method == "notifications/progress" {
+		x.heard()
+	}
+	if x.request.Client != nil {
+		x.request.Client.Notify(x.ctx, notification)
+	}
+}
+
+func (x *exchange) heard() { x.lastHeard.Store(int64(time.Since(x.started))) }
+
+// watchTime cancels the exchange if its time is up, and else looks again when it could be.
+func (x *exchange) watchTime() {
+	timeouts, elapsed := x.conn.options.Timeouts, time.Since(x.started)
+	silence := elapsed - time.Duration(x.lastHeard.Load())
+	if x.openQuestions.Load() > 0 {
+		silence = 0
+	}
+	switch {
+	case elapsed >= timeouts.Max:
+		x.cancel(call.Errorf(nodes.Timeout, "The node did not finish within %s (timeouts.max)", timeouts.Max))
+	case silence >= timeouts.Call:
+		x.cancel(call.Errorf(nodes.Timeout, "The node sent neither a result nor progress for %s (timeouts.call)", timeouts.Call))
+	default:
+		timer := time.AfterFunc(min(timeouts.Max-elapsed, timeouts.Call-silence), x.watchTime)
+		if x.timer.Store(timer); x.finished.Load() {
+			timer.Stop()
+		}
+	}
+}
+
+// abandon tells the node that nobody waits any more, and returns the caller's error.
+func (x *exchange) abandon(sent bool) error {
+	c := x.conn
+	if sent {
+		c.mu.Lock()
+		c.abandoned.add(x)
+		c.mu.Unlock()
+		// A handshake is never cancelled. On modern HTTP the closed stream has said it all.
+		_, isStream := c.transport.(*httpTransport)
+		isHandshake := x.request.Method == "initialize" || x.request.Method == "server/discover"
+		if !isHandshake && (!isStream || !c.revision.Modern()) {
+			c.sendLater(&wire.Message{Method: "notifications/cancelled", Params: wire.Object{}.With("requestId", x.message.ID)})
+		}
+	}
+	cause := context.Cause(x.ctx)
+	if _, ours := errors.AsType[*call.Error](cause); !ours {
+		return cause
+	}
+	failure := call.AsError(cause)
+	failure.MayHaveRun = sent
+	return failure
+}
+
+// finish lets the notifications that came before the response reach the
+// client first, and withdraws the questions that are still open.
+func (x *exchange) finish() {
+	c := x.conn
+	c.mu.Lock()
+	delete(c.pending, x.id)
+	x.finished.Store(true)
+	asked := x.asked
+	c.mu.Unlock()
+	for _, withdraw := range asked {
+		withdraw()
+	}
+	x.inbox.close()
+	if timer := x.timer.Load(); timer != nil {
+		timer.Stop()
+	}
+}
+
+// unreadable returns the error for a response that could not be read.
+func unreadable(err error) *call.Error {
+	if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
+		return call.Errorf(nodes.TooLarge, "The node's reply was dropped: %v", tooLarge).AfterSending()
+	}
+	if invalid, ok := errors.AsType[*wire.Error](err); ok {
+		return call.Errorf(nodes.BadReply, "The node's reply is not valid JSON-RPC: %v", invalid).AfterSending()
+	}
+	return call.Outagef("The connection to the node broke before it answered").Because(err).AfterSending()
+}

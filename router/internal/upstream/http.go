@@ -1,0 +1,259 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+const (
+	// lingerTime is how long a stream may stay open after its response, before
+	// its TCP connection is given up.
+	lingerTime = time.Second
+	// maxFutileResumes bounds the resumed streams in a row that bring no new event.
+	maxFutileResumes = 3
+	// maxErrorBody bounds what is read of a body that comes with an error status.
+	maxErrorBody = 1 << 20
+)
+
+var (
+	acceptBoth   = []string{"application/json, text/event-stream"}
+	acceptEvents = []string{"text/event-stream"}
+	typeJSON     = []string{"application/json"}
+	modernHeader = []string{string(wire.Rev20260728)}
+)
+
+// httpTransport is Streamable HTTP: each request has a stream of its own.
+type httpTransport struct {
+	conn    *Conn
+	address *address
+	session atomic.Pointer[legacySession]
+}
+
+// legacySession holds the values of the headers that follow an initialize.
+type legacySession struct{ id, revision []string }
+
+// settle notes the agreed revision, and reports whether the node issued a session.
+func (t *httpTransport) settle(revision wire.Revision) bool {
+	session := *t.session.Load()
+	session.revision = []string{string(revision)}
+	t.session.Store(&session)
+	return session.id != nil
+}
+
+func (t *httpTransport) header(accept []string) http.Header {
+	header := t.address.headerWith(t.conn.options.Header)
+	header["Accept"] = accept
+	if session := t.session.Load(); session != nil {
+		if session.id != nil {
+			header[wire.HeaderSession] = session.id
+		}
+		if session.revision != nil {
+			header[wire.HeaderRevision] = session.revision
+		}
+	}
+	return header
+}
+
+func (t *httpTransport) requestHeader(request *call.Request) http.Header {
+	header := t.header(acceptBoth)
+	header["Content-Type"] = typeJSON
+	maps.Copy(header, request.NodeHeader)
+	if !t.conn.revision.Modern() {
+		return header
+	}
+	header[wire.HeaderRevision] = modernHeader
+	header[wire.HeaderMethod] = []string{request.Method}
+	if key := wire.NameKey(request.Method); key != "" {
+		header[wire.HeaderName] = []string{wire.EncodeHeader(request.Params.Get(key).Text())}
+	}
+	for _, param := range request.ParamHeaders {
+		if text, ok := param.Text(request.Params.Get("arguments")); ok {
+			header.Set(param.Name, wire.EncodeHeader(text))
+		}
+	}
+	return header
+}
+
+func (t *httpTransport) exchange(x *exchange) (*wire.Message, error) {
+	response, err := t.address.do(x.ctx, http.MethodPost, nil, t.requestHeader(x.request), x.message.Encode().Bytes())
+	if err != nil {
+		return nil, err
+	}
+	if x.request.Method == "initialize" {
+		t.session.Store(&legacySession{id: response.Header[wire.HeaderSession]})
+	}
+	if isEventStream(response) {
+		return t.followStream(x, response.Body)
+	}
+	defer response.Body.Close()
+	return t.readBody(x, response)
+}
+
+func isEventStream(response *http.Response) bool {
+	return response.StatusCode == http.StatusOK && wire.MediaType(response.Header.Get("Content-Type")) == "text/event-stream"
+}
+
+// readBody reads a response that is not a stream. A JSON-RPC error counts as
+// the node's answer under any status but those that say more.
+func (t *httpTransport) readBody(x *exchange, response *http.Response) (*wire.Message, error) {
+	status, limit := response.StatusCode, t.conn.options.Limits.MaxSize
+	if status != http.StatusOK {
+		limit = maxErrorBody
+	}
+	var reply *wire.Message
+	body, err := wire.ReadAll(response.Body, response.ContentLength, limit)
+	if err == nil {
+		reply, err = t.take(x, body)
+	}
+	switch {
+	case status == http.StatusOK && err != nil:
+		return nil, unreadable(err)
+	case reply == nil, status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusTooManyRequests,
+		reply.ID == nil && status != http.StatusOK && status != http.StatusBadRequest:
+		return nil, statusFailure(response)
+	}
+	return reply, nil
+}
+
+// take hands the messages in data to the exchange, and returns its response if that is among them.
+func (t *httpTransport) take(x *exchange, data *wire.Buffer) (reply *wire.Message, err error) {
+	err = data.EachMessage(t.conn.options.Limits.MaxDepth, func(message *wire.Message) {
+		if x.answers(message) {
+			reply = message
+		} else {
+			x.receive(message)
+		}
+	})
+	return reply, err
+}
+
+// followStream reads events up to the response. A legacy node may end the
+// stream early and expect it to be resumed, which repeats nothing.
+func (t *httpTransport) followStream(x *exchange, body io.ReadCloser) (*wire.Message, error) {
+	lastID, retry := "", 100*time.Millisecond
+	for futile := 0; ; futile++ {
+		events := wire.NewEventReader(body, t.conn.options.Limits.MaxSize, false)
+		events.LastID, events.Retry = lastID, retry
+		reply, err := t.readEvents(x, events)
+		events.Close()
+		if err == nil {
+			t.linger(x, body, events.Ended())
+			return reply, nil
+		}
+		body.Close()
+		if events.LastID != lastID {
+			futile = 0
+		}
+		lastID, retry = events.LastID, events.Retry
+		failure := unreadable(err)
+		if !failure.Outage || lastID == "" || t.conn.revision.Modern() || futile == maxFutileResumes {
+			return nil, failure
+		}
+		select {
+		case <-time.After(retry):
+		case <-x.ctx.Done():
+			return nil, failure
+		}
+		if body, err = t.openStream(x.ctx, lastID); err != nil {
+			return nil, failure
+		}
+	}
+}
+
+func (t *httpTransport) readEvents(x *exchange, events *wire.EventReader) (*wire.Message, error) {
+	var garbled error
+	for {
+		event, err := events.Next()
+		if errors.Is(err, io.EOF) && garbled != nil {
+			return nil, garbled
+		}
+		if err != nil {
+			return nil, err
+		}
+		if event.Name != "message" {
+			continue
+		}
+		reply, err := t.take(x, event.Data)
+		if reply != nil {
+			return reply, nil
+		}
+		if err != nil {
+			garbled = err // it is noise, unless no response follows
+		}
+	}
+}
+
+// linger reads the stream to its end, so that its TCP connection is used again.
+func (t *httpTransport) linger(x *exchange, body io.ReadCloser, ended bool) {
+	if ended || !t.conn.spawn(func() {
+		defer time.AfterFunc(lingerTime, func() { x.cancel(nil) }).Stop()
+		_, _ = io.Copy(io.Discard, body)
+		body.Close()
+	}) {
+		body.Close()
+	}
+}
+
+// openStream opens the session's standing stream, or resumes a stream after an event.
+func (t *httpTransport) openStream(ctx context.Context, lastEventID string) (io.ReadCloser, error) {
+	header := t.header(acceptEvents)
+	if lastEventID != "" {
+		header.Set("Last-Event-Id", lastEventID)
+	}
+	response, err := t.address.do(ctx, http.MethodGet, nil, header, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !isEventStream(response) {
+		response.Body.Close()
+		return nil, errNoStream
+	}
+	return response.Body, nil
+}
+
+func (t *httpTransport) standingStream(opened func()) error {
+	c := t.conn
+	body, err := t.openStream(c.life, "")
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	opened()
+	events := wire.NewEventReader(body, c.options.Limits.MaxSize, false)
+	defer events.Close()
+	for {
+		event, err := events.Next()
+		if err != nil {
+			return err
+		}
+		if event.Name == "message" {
+			_ = event.Data.EachMessage(c.options.Limits.MaxDepth, c.route) // noise here fails no call
+		}
+	}
+}
+
+func (t *httpTransport) send(ctx context.Context, message *wire.Message) error {
+	return t.address.post(ctx, nil, t.header(acceptBoth), message)
+}
+
+// farewellTime bounds the request that ends a session.
+const farewellTime = 2 * time.Second
+
+func (t *httpTransport) close() {
+	if session := t.session.Load(); session == nil || session.id == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+	defer cancel()
+	if response, err := t.address.do(ctx, http.MethodDelete, nil, t.header(acceptBoth), nil); err == nil {
+		response.Body.Close()
+	}
+}

@@ -1,0 +1,59 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"mcpedge/discovery"
+)
+
+// HTTPDialer connects to a URL, and finds out which transport and revision it speaks.
+type HTTPDialer struct {
+	address     *address
+	sseEndpoint string
+	// What the last connection found is tried first.
+	wasLegacy, wasSSE atomic.Bool
+}
+
+// NewHTTPDialer returns the dialer for one of a node's URLs. Tokens may be nil.
+func NewHTTPDialer(url string, node discovery.Node, tokens Tokens) (*HTTPDialer, error) {
+	address, err := newAddress(url, node, tokens)
+	if err != nil {
+		return nil, err
+	}
+	return &HTTPDialer{address: address, sseEndpoint: node.SSEEndpoint}, nil
+}
+
+// Dial implements Dialer.
+func (d *HTTPDialer) Dial(ctx context.Context, options Options) (*Conn, error) {
+	ctx, cancel := handshakeContext(ctx, options)
+	defer cancel()
+	if d.wasSSE.Load() {
+		if c, err := d.dialSSE(ctx, options); !errors.Is(err, errNoStream) {
+			return c, err
+		}
+		d.wasSSE.Store(false)
+	}
+	c := newConn(options)
+	c.transport = &httpTransport{conn: c, address: d.address}
+	err := c.open(ctx, d.wasLegacy.Load())
+	if err == nil {
+		d.wasLegacy.Store(!c.revision.Modern())
+		return c, nil
+	}
+	c.Close()
+	if status, ok := errors.AsType[statusError](err); ok && status.rejects() || errors.Is(err, errRefusedHandshake) {
+		if c, sseErr := d.dialSSE(ctx, options); !errors.Is(sseErr, errNoStream) {
+			d.wasSSE.Store(sseErr == nil)
+			return c, sseErr
+		}
+	}
+	return nil, err
+}
+
+// Close drops the idle TCP connections.
+func (d *HTTPDialer) Close() error {
+	d.address.client.CloseIdleConnections()
+	return nil
+}

@@ -1,0 +1,56 @@
+package upstream
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/call"
+)
+
+// statusError is an HTTP status that came instead of a JSON-RPC response.
+type statusError int
+
+func (s statusError) Error() string {
+	return fmt.Sprintf("HTTP %d %s", int(s), http.StatusText(int(s)))
+}
+
+// rejects reports whether the status is one that servers give for an unknown
+// session, revision or transport.
+func (s statusError) rejects() bool {
+	return s == http.StatusBadRequest || s == http.StatusNotFound || s == http.StatusMethodNotAllowed || s == http.StatusGone
+}
+
+// statusFailure says what a status means for the call. A proxy sends a 5xx
+// also after the node has had the request, so only a 4xx is proof that nothing ran.
+func statusFailure(response *http.Response) *call.Error {
+	status := statusError(response.StatusCode)
+	var failure *call.Error
+	switch {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		failure = call.Errorf(nodes.Unavailable, "The node refused the gateway's credentials (%v)", status)
+	case status == http.StatusTooManyRequests:
+		failure = call.Errorf(nodes.RateLimited, "The node limits the rate of calls (%v)", status)
+	case status == http.StatusRequestEntityTooLarge:
+		failure = call.Errorf(nodes.TooLarge, "The request is larger than the node accepts (%v)", status)
+	case status/100 == 4:
+		failure = call.Errorf(nodes.Unavailable, "The node rejected the request (%v)", status)
+	case status/100 == 5:
+		failure = call.Outagef("The node failed (%v)", status).AfterSending()
+	default:
+		failure = call.Errorf(nodes.BadReply, "The node answered without a JSON-RPC response (%v)", status).AfterSending()
+	}
+	return failure.Because(status).RetryIn(retryAfter(response.Header.Get("Retry-After")))
+}
+
+func retryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if when, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(when))
+	}
+	return 0
+}

@@ -1,0 +1,113 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// ProgramDialer starts a process for each connection.
+type ProgramDialer struct {
+	program   nodes.Program
+	wasLegacy atomic.Bool
+}
+
+// NewProgramDialer returns a dialer that runs program.
+func NewProgramDialer(program nodes.Program) *ProgramDialer { return &ProgramDialer{program: program} }
+
+// Dial implements Dialer. Preparing the program, which may be a build, is not
+// held to the connect timeout.
+func (d *ProgramDialer) Dial(ctx context.Context, options Options) (*Conn, error) {
+	wasLegacy := d.wasLegacy.Load()
+	c, died, err := d.start(ctx, options, wasLegacy)
+	if died && !wasLegacy {
+		// Some legacy servers exit on a method that they do not know.
+		c, _, err = d.start(ctx, options, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.wasLegacy.Store(!c.revision.Modern())
+	return c, nil
+}
+
+func (d *ProgramDialer) start(ctx context.Context, options Options, wasLegacy bool) (c *Conn, died bool, err error) {
+	process, err := d.program.Start(ctx, nodes.Launch{Log: options.Output, Progress: options.Progress})
+	if err != nil {
+		return nil, false, call.Outagef("The node could not be started: %v", err)
+	}
+	c = newConn(options)
+	t := &stdioTransport{conn: c, process: process, outgoing: make(chan wire.Encoded)}
+	c.transport, c.private = t, true
+	c.spawn(t.write)
+	c.spawn(t.read)
+	ctx, cancel := handshakeContext(ctx, options)
+	defer cancel()
+	if err := c.open(ctx, wasLegacy); err != nil {
+		died = c.life.Err() != nil
+		c.Close()
+		return nil, died, err
+	}
+	return c, false, nil
+}
+
+// stdioTransport is a process that reads and writes one message a line.
+type stdioTransport struct {
+	conn     *Conn
+	process  nodes.Process
+	outgoing chan wire.Encoded
+}
+
+// exitPatience is how long a process that has closed its stdout gets to exit with a status of its own.
+const exitPatience = time.Second
+
+func (t *stdioTransport) read() {
+	lines := wire.NewLineReader(t.process, t.conn.options.Limits.MaxSize)
+	defer lines.Close()
+	_ = t.conn.readShared(lines.Next) // the exit status says more
+	defer time.AfterFunc(exitPatience, t.process.Stop).Stop()
+	status := "exit status 0"
+	if err := t.process.Wait(); err != nil {
+		status = err.Error()
+	}
+	t.conn.end(call.Outagef("The node's process ended (%s)", status))
+}
+
+// write has a goroutine of its own, so that a process that has stopped reading
+// holds up no call beyond its timeout.
+func (t *stdioTransport) write() {
+	stdin := bufio.NewWriter(t.process)
+	for {
+		select {
+		case line := <-t.outgoing:
+			if line.Write(stdin) != nil || stdin.Flush() != nil {
+				t.process.Stop()
+				return
+			}
+		case <-t.conn.life.Done():
+			return
+		}
+	}
+}
+
+func (t *stdioTransport) exchange(x *exchange) (*wire.Message, error) {
+	return exchangeOnShared(x, t.send)
+}
+
+func (t *stdioTransport) send(ctx context.Context, message *wire.Message) error {
+	select {
+	case t.outgoing <- message.Encode().Line():
+		return nil
+	case <-t.conn.life.Done():
+		return t.conn.stale()
+	case <-ctx.Done():
+		return errClosed
+	}
+}
+
+func (t *stdioTransport) close() { t.process.Stop() }

@@ -1,0 +1,151 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"io"
+)
+
+const (
+	// framingRoom lets a message of the largest size have a field name before it.
+	framingRoom = 16
+	// largestWindow is the most that is read at once.
+	largestWindow = 256 << 10
+)
+
+// lineScanner splits a stream into lines, through a window that starts small,
+// since most streams are quiet and there may be thousands.
+type lineScanner struct {
+	source  io.Reader
+	limit   int
+	splitCR bool // a lone CR ends a line too
+	shared  bool // an oversized line is passed over, since other calls use the stream
+
+	window  *Buffer
+	unread  []byte
+	nextLF  int // the index of the first LF in unread, or its length; -1 if not yet sought
+	afterCR bool
+	err     error
+}
+
+func (s *lineScanner) fill() {
+	switch {
+	case s.window == nil:
+		s.window = newBuffer(1, 0)
+	case len(s.window.data) == cap(s.window.data) && cap(s.window.data) < largestWindow:
+		full := s.window
+		s.window = newBuffer(cap(full.data)+1, 0)
+		full.Release()
+	}
+	var n int
+	n, s.err = s.source.Read(s.window.data[:cap(s.window.data)])
+	s.window.data = s.window.data[:n]
+	s.unread, s.nextLF = s.window.data, -1
+}
+
+func (s *lineScanner) consume(n int) {
+	s.unread = s.unread[n:]
+	s.nextLF = max(s.nextLF-n, -1)
+}
+
+// piece returns the next part of a line, and whether the line ends with it.
+func (s *lineScanner) piece() (piece []byte, ended bool, err error) {
+	for len(s.unread) == 0 || s.afterCR {
+		if len(s.unread) > 0 {
+			if s.afterCR = false; s.unread[0] == '\n' {
+				s.consume(1)
+			}
+		} else if s.err != nil {
+			return nil, false, s.err
+		} else {
+			s.fill()
+		}
+	}
+	if s.nextLF < 0 {
+		if s.nextLF = bytes.IndexByte(s.unread, '\n'); s.nextLF < 0 {
+			s.nextLF = len(s.unread)
+		}
+	}
+	piece = s.unread[:s.nextLF]
+	if s.splitCR {
+		if cr := bytes.IndexByte(piece, '\r'); cr >= 0 {
+			piece, s.afterCR = piece[:cr], true
+		}
+	}
+	ended = len(piece) < len(s.unread)
+	s.consume(min(len(piece)+1, len(s.unread)))
+	return piece, ended, nil
+}
+
+// appendLine adds the next line to dst. At the end of the stream dst keeps
+// what there was of a last line.
+func (s *lineScanner) appendLine(dst *Buffer) error {
+	most := s.limit + framingRoom
+	for {
+		piece, ended, err := s.piece()
+		if err != nil {
+			return err
+		}
+		if len(dst.data)+len(piece) > most {
+			return s.passOver(dst.data, piece, ended)
+		}
+		dst.reserve(len(piece), most)
+		if dst.data = append(dst.data, piece...); ended {
+			return nil
+		}
+	}
+}
+
+// passOver drops the rest of an oversized line, of which read and piece have come.
+func (s *lineScanner) passOver(read, piece []byte, ended bool) error {
+	tooLarge := &TooLargeError{Limit: s.limit}
+	if !s.shared {
+		return tooLarge
+	}
+	last := func(b []byte) []byte { return b[max(0, len(b)-edgeSize):] }
+	head := append(bytes.Clone(read[:min(len(read), edgeSize)]), piece[:min(len(piece), edgeSize)]...)
+	tail := append(bytes.Clone(last(read)), last(piece)...)
+	for !ended {
+		var err error
+		if piece, ended, err = s.piece(); err != nil {
+			return err
+		}
+		tail = append(last(tail), last(piece)...)
+	}
+	tooLarge.ID = findID(head, tail)
+	return tooLarge
+}
+
+// Close frees the reader's window. It does not close the source.
+func (s *lineScanner) Close() {
+	s.window.Release()
+	s.window, s.unread = nil, nil
+}
+
+// LineReader reads messages that stand one to a line, as on stdio.
+type LineReader struct{ lineScanner }
+
+// NewLineReader returns a reader of lines of at most limit bytes.
+func NewLineReader(source io.Reader, limit int) *LineReader {
+	return &LineReader{lineScanner{source: source, limit: limit, shared: true}}
+}
+
+// Next returns the next line that is not blank. After a *TooLargeError the
+// following line can be read.
+func (r *LineReader) Next() (*Buffer, error) {
+	for {
+		line := newBuffer(1, 0)
+		err := r.appendLine(line)
+		if bytes.HasPrefix(line.data, byteOrderMark) {
+			line.skip = len(byteOrderMark)
+		}
+		if (err == nil || errors.Is(err, io.EOF)) && skipSpace(line.data, line.skip) < len(line.data) {
+			return line, nil
+		}
+		if line.Release(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+var byteOrderMark = []byte("\uFEFF")

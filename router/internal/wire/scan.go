@@ -1,0 +1,182 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// The skip functions return the index after what they skipped, or one of these.
+// They exist because validating is most of the cost of a large result, and
+// they are several times as fast as jsontext, against which they are fuzzed.
+const (
+	malformed = -1
+	tooDeep   = -2
+)
+
+func skipSpace(b []byte, i int) int {
+	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+// skipValue validates the value at b[i:], which may open at most depth containers.
+func skipValue(b []byte, i, depth int) int {
+	closers := make([]byte, 0, 64)
+	for {
+		if i >= len(b) {
+			return malformed
+		}
+		switch c := b[i]; c {
+		case '"':
+			i = skipString(b, i)
+		case '{', '[':
+			if len(closers) >= depth {
+				return tooDeep
+			}
+			closer := c + 2 // } and ] stand two places after their openers
+			if i = skipSpace(b, i+1); i < len(b) && b[i] == closer {
+				i++
+				break
+			}
+			closers = append(closers, closer)
+			if c == '{' {
+				if _, i = skipKey(b, i); i < 0 {
+					return i
+				}
+			}
+			continue
+		case 't':
+			i = skipWord(b, i, "true")
+		case 'f':
+			i = skipWord(b, i, "false")
+		case 'n':
+			i = skipWord(b, i, "null")
+		default:
+			i = skipNumber(b, i)
+		}
+		// A value has ended: close containers until one has more to it.
+		for {
+			if i < 0 || len(closers) == 0 {
+				return i
+			}
+			if i = skipSpace(b, i); i >= len(b) {
+				return malformed
+			}
+			closer := closers[len(closers)-1]
+			if b[i] == ',' {
+				if i = skipSpace(b, i+1); closer == '}' {
+					if _, i = skipKey(b, i); i < 0 {
+						return i
+					}
+				}
+				break
+			}
+			if b[i] != closer {
+				return malformed
+			}
+			closers = closers[:len(closers)-1]
+			i++
+		}
+	}
+}
+
+// skipKey skips a member's name and colon. It returns where the name ends and
+// where the value starts.
+func skipKey(b []byte, i int) (nameEnd, value int) {
+	if i >= len(b) || b[i] != '"' {
+		return 0, malformed
+	}
+	if nameEnd = skipString(b, i); nameEnd < 0 {
+		return 0, malformed
+	}
+	if i = skipSpace(b, nameEnd); i >= len(b) || b[i] != ':' {
+		return 0, malformed
+	}
+	return nameEnd, skipSpace(b, i+1)
+}
+
+const (
+	everyByte = 0x0101010101010101
+	highBits  = 0x80 * everyByte
+)
+
+// stops sets the high bit of the first quote, backslash or control character
+// in a word. Bits above that one may be set wrongly, by a borrow.
+func stops(w uint64) uint64 {
+	return (((w ^ '"'*everyByte) - everyByte) | ((w ^ '\\'*everyByte) - everyByte) | (w - ' '*everyByte)) &^ w & highBits
+}
+
+var isShortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
+
+// skipString skips the string whose opening quote is b[i], eight bytes at a time.
+func skipString(b []byte, i int) int {
+	for i++; i < len(b); {
+		if i+8 <= len(b) {
+			found := stops(binary.LittleEndian.Uint64(b[i : i+8]))
+			if found == 0 {
+				i += 8
+				continue
+			}
+			i += bits.TrailingZeros64(found) >> 3
+		}
+		switch c := b[i]; {
+		case c == '"':
+			return i + 1
+		case c < ' ':
+			return malformed
+		case c != '\\':
+			i++
+		case i+1 < len(b) && isShortEscape[b[i+1]]:
+			i += 2
+		case i+5 < len(b) && b[i+1] == 'u' && isHex(b[i+2]) && isHex(b[i+3]) && isHex(b[i+4]) && isHex(b[i+5]):
+			i += 6
+		default:
+			return malformed
+		}
+	}
+	return malformed
+}
+
+func isHex(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 6 }
+
+func skipWord(b []byte, i int, word string) int {
+	if end := i + len(word); end <= len(b) && string(b[i:end]) == word {
+		return end
+	}
+	return malformed
+}
+
+func skipNumber(b []byte, i int) int {
+	if b[i] == '-' {
+		i++
+	}
+	if i < len(b) && b[i] == '0' {
+		i++
+	} else if i = skipDigits(b, i); i < 0 {
+		return i
+	}
+	if i < len(b) && b[i] == '.' {
+		if i = skipDigits(b, i+1); i < 0 {
+			return i
+		}
+	}
+	if i < len(b) && b[i]|0x20 == 'e' {
+		if i++; i < len(b) && (b[i] == '+' || b[i] == '-') {
+			i++
+		}
+		return skipDigits(b, i)
+	}
+	return i
+}
+
+func skipDigits(b []byte, start int) int {
+	i := start
+	for i < len(b) && b[i]-'0' < 10 {
+		i++
+	}
+	if i == start {
+		return malformed
+	}
+	return i
+}
