@@ -144,6 +144,9 @@ func (s scope) command(e entry, vars *variables) (*discovery.Command, error) {
 	if _, err := os.Stat(command.Dir); command.Dir != "" && err != nil {
 		return command, fmt.Errorf("its working folder %s is missing", command.Dir)
 	}
+	if command.Path == "" {
+		return command, errors.New(`"command" is empty once its variables are replaced`)
+	}
 	if e.SandboxEnabled {
 		return command, errors.New(`it asks for VS Code's sandbox; list it under nodes, with sandbox: true`)
 	}
@@ -206,13 +209,15 @@ func (s scope) leadsToGateway(node discovery.Node) bool {
 		return len(node.URLs) > 0 && s.IsGateway(node.URLs[0])
 	}
 	self, _ := os.Executable()
-	named := command.Path == self
+	named, isValue := command.Path == self, false
 	for word := range strings.FieldsSeq(command.Path + " " + strings.Join(command.Args, " ")) {
 		word = strings.Trim(word, `"';`)
-		if named && word == "stdio" || s.IsGateway(word) {
+		if named && word == "stdio" && !isValue || s.IsGateway(word) {
 			return true
 		}
 		named = named || isGatewayProgram(word)
+		// In `server ~/src/mcpedge --transport stdio`, neither word is ours.
+		isValue = strings.HasPrefix(word, "-") && word != "--" && !strings.Contains(word, "=")
 	}
 	return false
 }

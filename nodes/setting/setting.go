@@ -31,7 +31,8 @@ const (
 // UnmarshalText reads a size with an optional unit.
 func (s *Size) UnmarshalText(text []byte) error {
 	bytes, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
-	if err != nil || bytes > 1<<50 {
+	// The parser drops commas, which would read 1,5MiB as 15MiB.
+	if err != nil || bytes > 1<<50 || strings.Contains(string(text), ",") {
 		return fmt.Errorf("%q is not a size; write it like 8KiB or 32MiB", text)
 	}
 	*s = Size(bytes)

@@ -1,0 +1,151 @@
+package config
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// watched is a Watch on real files, under a fake clock.
+type watched struct {
+	*testing.T
+	force   chan struct{}
+	reports chan string
+}
+
+func nodesFile(host string) string { return "nodes: ['http://" + host + "']\n" }
+
+func watch(t *testing.T, file string, test func(w watched)) {
+	current := mustLoad(t, Options{File: file})
+	synctest.Test(t, func(t *testing.T) {
+		w := watched{t, make(chan struct{}), make(chan string, 100)}
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		go Watch(ctx, Options{File: file}, current, w.force, func(c *Config, err error) {
+			if err != nil {
+				w.reports <- "error: " + err.Error()
+			} else {
+				w.reports <- "nodes: " + idsOf(append(c.Static(), c.Imported()...)) + "."
+			}
+		})
+		test(w)
+	})
+}
+
+// expect checks that the next seconds bring exactly these reports.
+func (w watched) expect(reports ...string) {
+	w.Helper()
+	time.Sleep(3 * time.Second)
+	synctest.Wait()
+	if len(w.reports) != len(reports) {
+		w.Fatalf("%d reports, want %q", len(w.reports), reports)
+	}
+	for _, want := range reports {
+		contains(w, <-w.reports, want)
+	}
+}
+
+func TestWatchSeesEveryWayToReplaceAFile(t *testing.T) {
+	dir := t.TempDir()
+	file := write(t, dir, "config.yaml", nodesFile("a"))
+	watch(t, file, func(w watched) {
+		w.expect()
+
+		before, err := os.Stat(file)
+		must(w, err)
+		write(w, dir, "config.yaml", nodesFile("b"))
+		must(w, os.Chtimes(file, before.ModTime(), before.ModTime()))
+		w.expect("nodes: b.")
+
+		must(w, os.Rename(write(w, dir, "new", nodesFile("c")), file))
+		w.expect("nodes: c.")
+
+		must(w, os.Remove(file))
+		w.expect("error: config file: cannot read")
+		write(w, dir, "config.yaml", nodesFile("d"))
+		w.expect("nodes: d.")
+
+		must(w, os.Remove(file))
+		must(w, os.Symlink(write(w, dir, "elsewhere/target", nodesFile("e")), file))
+		w.expect("nodes: e.")
+		write(w, dir, "elsewhere/target", nodesFile("f"))
+		w.expect("nodes: f.")
+	})
+}
+
+func TestWatchFollowsConfigMapSwaps(t *testing.T) {
+	dir := t.TempDir()
+	swap := func(version string) {
+		write(t, dir, version+"/config.yaml", nodesFile(version))
+		must(t, os.Symlink(version, filepath.Join(dir, "..data_tmp")))
+		must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
+	}
+	swap("v1")
+	must(t, os.Symlink("..data/config.yaml", filepath.Join(dir, "config.yaml")))
+	watch(t, filepath.Join(dir, "config.yaml"), func(w watched) {
+		for _, versions := range [][2]string{{"v1", "v2"}, {"v2", "v3"}} {
+			swap(versions[1])
+			must(w, os.RemoveAll(filepath.Join(dir, versions[0])))
+			w.expect("nodes: " + versions[1] + ".")
+		}
+	})
+}
+
+func TestWatchWaitsForASaveToFinish(t *testing.T) {
+	dir := t.TempDir()
+	watch(t, write(t, dir, "config.yaml", nodesFile("a")), func(w watched) {
+		// Each step but the first is a valid config that lacks nodes.
+		text := ""
+		for _, line := range []string{"", "nodes:\n", "- http://a\n", "- http://b\n", "- http://c\n", "- http://d\n", "- http://e\n"} {
+			text += line
+			write(w, dir, "config.yaml", text)
+			time.Sleep(settleTime - time.Millisecond)
+		}
+		w.expect("nodes: a b c d e.")
+	})
+}
+
+func TestWatchReportsABrokenOrEmptiedFileOnceAndItsRepair(t *testing.T) {
+	dir := t.TempDir()
+	watch(t, write(t, dir, "config.yaml", nodesFile("a")), func(w watched) {
+		for text, want := range map[string]string{"nodes: [": "not valid YAML", "nodse: []": "did you mean nodes?", "": "is empty now", "# nodes:\n": "is empty now"} {
+			write(w, dir, "config.yaml", text)
+			w.expect(want)
+			write(w, dir, "config.yaml", nodesFile("a"))
+			w.expect("nodes: a.")
+		}
+		write(w, dir, "config.yaml", "{}")
+		w.expect("nodes: .")
+	})
+}
+
+func TestWatchFollowsImportedFiles(t *testing.T) {
+	dir := t.TempDir()
+	watch(t, write(t, dir, "config.yaml", nodesFile("a")), func(w watched) {
+		write(w, dir, "config.yaml", "import: [mcp.json]")
+		w.expect("import[0]: cannot read")
+		write(w, dir, "mcp.json", `{"mcpServers": {"b": {"command": "x"}}}`)
+		w.expect("nodes: b.")
+
+		// Claude Code rewrites its file all the time.
+		write(w, dir, "mcp.json", `{"numStartups": 2, "mcpServers": {"b": {"command": "x"}}}`)
+		w.expect()
+
+		write(w, dir, "mcp.json", "")
+		w.expect("mcp.json is empty now")
+		write(w, dir, "mcp.json", `{"mcpServers": {"b": {"command": "x", "envFile": ".env"}}}`)
+		w.expect("nodes: .")
+		write(w, dir, ".env", "A=b")
+		w.expect("nodes: b.")
+	})
+}
+
+func TestAForcedReloadAlwaysReports(t *testing.T) {
+	watch(t, write(t, t.TempDir(), "config.yaml", nodesFile("a")), func(w watched) {
+		w.force <- struct{}{}
+		w.expect("nodes: a.")
+	})
+}
