@@ -57,7 +57,8 @@ func (c Command) Locate() (string, error) {
 		if err == nil {
 			return path, nil
 		}
-		denied = denied || errors.Is(err, fs.ErrPermission)
+		_, err = os.Stat(candidate)
+		denied = denied || err == nil
 	}
 	name, _, hasArguments := strings.Cut(strings.TrimSpace(c.Path), " ")
 	name = filepath.Base(name)

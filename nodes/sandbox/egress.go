@@ -27,6 +27,8 @@ const (
 
 // egress is one sandbox's HTTP proxy, and its only way out.
 type egress struct {
+	// serving bounds tunnels. A request's context would end at a half close.
+	serving context.Context
 	allowed allowList
 	log     io.Writer
 	forward *httputil.ReverseProxy
@@ -39,7 +41,8 @@ func serveEgress(socket *os.File, allowed allowList, report io.Writer) (stop fun
 	if err != nil {
 		return nil, fmt.Errorf("start the egress proxy: %w", err)
 	}
-	e := &egress{allowed: allowed, log: report}
+	ctx, cancel := context.WithCancel(context.Background())
+	e := &egress{serving: ctx, allowed: allowed, log: report}
 	quiet := log.New(io.Discard, "", 0)
 	transport := &http.Transport{
 		DialContext:            func(ctx context.Context, _, address string) (net.Conn, error) { return e.dial(ctx, address) },
@@ -54,7 +57,6 @@ func serveEgress(socket *os.File, allowed allowList, report io.Writer) (stop fun
 		ErrorHandler: e.fail,
 		ErrorLog:     quiet,
 	}
-	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
 		Handler:           e,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
@@ -122,14 +124,14 @@ func (e *egress) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if reason, ok := errors.AsType[refusal](err); ok {
 		status, message = http.StatusForbidden, fmt.Sprintf("mcpedge: refused %.300q: %s", r.URL.Host, reason)
 	}
-	if r.Context().Err() == nil {
+	if !errors.Is(err, context.Canceled) {
 		_, _ = fmt.Fprintln(e.log, message)
 	}
 	http.Error(w, message, status)
 }
 
 func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
-	outside, err := e.dial(r.Context(), r.URL.Host)
+	outside, err := e.dial(e.serving, r.URL.Host)
 	if err != nil {
 		e.fail(w, r, err)
 		return
@@ -140,12 +142,11 @@ func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	closeBoth := func() { _, _ = inside.Close(), outside.Close() }
-	defer context.AfterFunc(r.Context(), closeBoth)()
+	defer context.AfterFunc(e.serving, closeBoth)()
 	_, _ = io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n")
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		// Reading on through the server's buffer would end the request at a half close.
-		_, _ = io.Copy(outside, io.MultiReader(io.LimitReader(buffered, int64(buffered.Reader.Buffered())), inside))
+		_, _ = io.Copy(outside, buffered)
 		if tcp, ok := outside.(*net.TCPConn); ok {
 			_ = tcp.CloseWrite()
 		}

@@ -100,21 +100,21 @@ type image struct {
 }
 
 func (c client) inspect(ctx context.Context, name string) (image, error) {
-	inspect := []string{"image", "inspect", "--format", "{{json .}}", name}
+	inspect := []string{"image", "inspect", name}
 	answer, err := c.ask(ctx, enginePatience, inspect...)
 	if err != nil {
 		if _, err = c.ask(ctx, pullTime, "pull", "--quiet", name); err == nil {
 			answer, err = c.ask(ctx, enginePatience, inspect...)
 		}
 	}
-	var found image
+	var found [1]image
 	if err == nil {
 		err = json.Unmarshal(answer, &found)
 	}
 	if err != nil {
 		return image{}, fmt.Errorf("get the image %s: %w", name, err)
 	}
-	return found, nil
+	return found[0], nil
 }
 
 func (e *engine) prepare(ctx context.Context, p plan) (starter, error) {
