@@ -1,3 +1,120 @@
 // Package workshop is the node where callers chain tools in JavaScript, and
 // save, share and schedule what they built.
 package workshop
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/store"
+	"mcpedge/nodes/workshop/project"
+	"mcpedge/nodes/workshop/runner"
+	"mcpedge/nodes/workshop/schedule"
+	"mcpedge/nodes/workshop/worker"
+)
+
+// ID is the workshop's node ID. A project's is ID, a dot and its name.
+const ID = "workshop"
+
+// Router is the way to other nodes. Each method but ActAs works for the
+// context's caller. The text of an error is shown to that caller.
+type Router interface {
+	// Call calls a tool by the ordinary path, and returns its whole result.
+	Call(ctx context.Context, node, tool string, arguments json.RawMessage) (json.RawMessage, error)
+	// Search returns the best tools for a query.
+	Search(ctx context.Context, query string, limit int) ([]Tool, error)
+	// Tools returns all tools of a node.
+	Tools(ctx context.Context, node string) ([]Tool, error)
+	// Allows reports whether the access rules let the caller use a tool.
+	Allows(ctx context.Context, node, tool string) bool
+	// ActAs returns a context that works for a caller, with the rights that it has now.
+	ActAs(ctx context.Context, caller string) (context.Context, error)
+}
+
+// Tool is a tool of another node.
+type Tool struct {
+	Node       string          `json:"node_id"`
+	Name       string          `json:"-"`
+	Definition json.RawMessage `json:"tool"`
+}
+
+// Gateway is what the workshop is handed.
+type Gateway struct {
+	Router    Router
+	Publisher nodes.Publisher
+	Store     *store.Store
+	Log       *slog.Logger
+}
+
+// Workshop serves the node workshop, and one node for each project.
+type Workshop struct {
+	gateway   Gateway
+	limits    Limits
+	pool      *runner.Pool
+	shelf     *project.Shelf
+	scheduler *schedule.Scheduler
+
+	life     context.Context
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+
+	refreshing sync.Mutex
+	projects   sync.Map // name to *projectNode
+}
+
+// RunWorker returns at once, unless this process was started to run scripts:
+// then it does so, and exits. Call it first in main, and in TestMain.
+func RunWorker() {
+	if len(os.Args) == 2 && os.Args[1] == worker.Flag {
+		os.Exit(worker.Main())
+	}
+}
+
+// Open publishes the workshop and its projects, and starts firing schedules.
+// The context bounds only the opening.
+func Open(ctx context.Context, limits Limits, gateway Gateway) (*Workshop, error) {
+	limits = limits.withDefaults()
+	w := &Workshop{gateway: gateway, limits: limits}
+	var err error
+	if w.shelf, err = project.Open(ctx, gateway.Store, project.Quotas{Projects: limits.Projects, Storage: limits.Storage}); err != nil {
+		return nil, err
+	}
+	// Half of the workers are always there for callers who wait for an answer.
+	options := schedule.Options{Perform: w.perform, Parallel: max(limits.Workers/2, 1), PerCaller: limits.Schedules, Log: gateway.Log}
+	if w.scheduler, err = schedule.Open(ctx, gateway.Store, options); err != nil {
+		return nil, err
+	}
+	w.pool = runner.NewPool(runner.Limits{
+		Workers: limits.Workers, Nesting: limits.Nesting, Time: limits.Time, Compute: limits.Compute, Memory: limits.Memory, Output: limits.Output,
+	})
+	w.life, w.stop = context.WithCancel(context.Background())
+	if err = gateway.Publisher.Publish(ctx, w.node()); err == nil {
+		err = w.refresh(ctx)
+	}
+	if err != nil {
+		w.Close()
+		return nil, fmt.Errorf("publish the workshop: %w", err)
+	}
+	w.watching.Go(func() { w.shelf.Watch(w.life, gateway.Log, w.refresh) })
+	w.scheduler.Begin()
+	return w, nil
+}
+
+// Close interrupts all runs, ends the workers and withdraws the nodes.
+func (w *Workshop) Close() {
+	w.stop()
+	w.watching.Wait()
+	w.scheduler.Close()
+	w.pool.Close()
+	w.refreshing.Lock()
+	defer w.refreshing.Unlock()
+	w.gateway.Publisher.Withdraw(ID)
+	for name := range w.projects.Range {
+		w.withdraw(name.(string))
+	}
+}

@@ -1,0 +1,118 @@
+package workshop
+
+import (
+	"context"
+	"slices"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/workshop/project"
+	"mcpedge/nodes/workshop/worker"
+)
+
+const (
+	catalogPage       = 20
+	listedDescription = 200
+)
+
+type listedProject struct {
+	Project     string                   `json:"project"`
+	Node        string                   `json:"node_id"`
+	Description string                   `json:"description,omitempty"`
+	Owner       string                   `json:"owner"`
+	Right       project.Right            `json:"right"`
+	Tools       []listedTool             `json:"tools"`
+	Grants      map[string]project.Right `json:"grants,omitempty"`
+}
+
+type listedTool struct {
+	Name        string           `json:"name"`
+	Description string           `json:"description"`
+	Version     int              `json:"version"`
+	State       project.State    `json:"state"`
+	Calls       project.Patterns `json:"calls,omitempty"`
+	NeedsAccept bool             `json:"needs_accept,omitempty"`
+}
+
+type catalogInput struct {
+	Cursor string `json:"cursor,omitempty"`
+}
+
+func (w *Workshop) catalog(ctx context.Context, caller nodes.Caller, in catalogInput) (any, error) {
+	page := struct {
+		Caller     string          `json:"caller"`
+		Projects   []listedProject `json:"projects"`
+		NextCursor string          `json:"next_cursor,omitempty"`
+	}{Caller: caller.Name, Projects: []listedProject{}}
+	var names []string
+	for key := range w.projects.Range {
+		if name := key.(string); name > in.Cursor {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		listed, err := w.list(ctx, caller.Name, w.outline(name))
+		if err != nil {
+			return nil, err
+		}
+		if listed.Right < project.Edit && len(listed.Tools) == 0 {
+			continue
+		}
+		if len(page.Projects) == catalogPage {
+			page.NextCursor = page.Projects[catalogPage-1].Project
+			break
+		}
+		page.Projects = append(page.Projects, listed)
+	}
+	return page, nil
+}
+
+// list shows the live tools that the caller can call and, to an editor, the drafts.
+func (w *Workshop) list(ctx context.Context, caller string, outline *project.Outline) (listedProject, error) {
+	listed := listedProject{
+		Project: outline.Name, Node: nodeOf(outline.Name), Description: outline.Description,
+		Owner: outline.Owner, Right: outline.RightOf(caller), Tools: []listedTool{},
+	}
+	for _, v := range outline.Tools {
+		tool := listedTool{Name: v.Name, Description: worker.Cut(v.Description, listedDescription), Version: v.Number, State: v.State, Calls: v.Calls}
+		switch {
+		case v.State == project.Draft && listed.Right >= project.Edit:
+			listed.Tools = append(listed.Tools, tool)
+		case v.State == project.Live && listed.Right >= project.Run && w.gateway.Router.Allows(ctx, listed.Node, v.Name):
+			accepted, err := w.shelf.Accepted(ctx, caller, outline.ID, v)
+			if err != nil {
+				return listed, err
+			}
+			tool.NeedsAccept = !accepted
+			listed.Tools = append(listed.Tools, tool)
+		}
+	}
+	return listed, nil
+}
+
+type readInput struct {
+	Project string `json:"project"`
+	Name    string `json:"name,omitempty"`
+	Version int    `json:"version,omitempty" jsonschema:"Default: the newest that you may see"`
+}
+
+func (w *Workshop) read(ctx context.Context, caller nodes.Caller, in readInput) (any, error) {
+	p, err := w.shelf.Find(ctx, caller.Name, projectName(in.Project), project.Run)
+	if err != nil {
+		return nil, err
+	}
+	if in.Name != "" {
+		version, history, err := w.shelf.Read(ctx, p, in.Name, in.Version)
+		return struct {
+			project.Version
+			History []project.Entry `json:"history"`
+		}{version, history}, err
+	}
+	w.showChange() // another replica may just have made one
+	outline := w.outline(p.Name)
+	listed, err := w.list(ctx, caller.Name, outline)
+	if listed.Right == project.Own {
+		listed.Grants = outline.Grants
+	}
+	return listed, err
+}

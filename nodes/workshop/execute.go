@@ -1,0 +1,98 @@
+package workshop
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/setting"
+	"mcpedge/nodes/workshop/project"
+	"mcpedge/nodes/workshop/refusal"
+	"mcpedge/nodes/workshop/runner"
+	"mcpedge/nodes/workshop/worker"
+)
+
+// quotedLine is how much of the line at fault an error shows.
+const quotedLine = 160
+
+type executeInput struct {
+	Code    string `json:"code" jsonschema:"The body of an async function"`
+	Project string `json:"project,omitempty" jsonschema:"A project that you may edit, to use its storage"`
+}
+
+func (w *Workshop) execute(ctx context.Context, caller nodes.Caller, in executeInput) (_ any, err error) {
+	if len(in.Code) > int(project.MaxCode) {
+		return nil, refusal.New(nodes.TooLarge, "code is %s, and the limit is %s.", setting.Size(len(in.Code)), project.MaxCode)
+	}
+	reach := &reach{workshop: w, caller: caller.Name}
+	if in.Project != "" {
+		if reach.project, err = w.shelf.Find(ctx, caller.Name, projectName(in.Project), project.Edit); err != nil {
+			return nil, err
+		}
+	}
+	return w.run(ctx, runner.Script{Owner: caller.Name, Code: in.Code, Host: reach.serve}, reach)
+}
+
+// inToolKey marks the context of calls that a built tool makes, however deep.
+type inToolKey struct{}
+
+// runTool runs a built tool on arguments that have been checked.
+func (w *Workshop) runTool(ctx context.Context, caller string, p project.Project, tool project.Definition, arguments []byte) (*mcp.CallToolResult, error) {
+	reach := &reach{workshop: w, caller: caller, project: p, confined: true, declared: tool.Calls.Rules()}
+	script := runner.Script{Owner: caller + "\x00" + p.ID, Code: tool.Code, Args: arguments, Host: reach.serve}
+	return w.run(context.WithValue(ctx, inToolKey{}, true), script, reach)
+}
+
+func (w *Workshop) run(ctx context.Context, script runner.Script, reach *reach) (*mcp.CallToolResult, error) {
+	outcome, err := w.pool.Run(ctx, script)
+	if err != nil {
+		return nil, err
+	}
+	var result *mcp.CallToolResult
+	switch {
+	case outcome.Failure != nil:
+		result = failedResult(*outcome.Failure, script.Code, reach.acted.Load())
+	case runner.Nested(ctx): // the script that called gets exactly the value
+		return textResult(string(outcome.Value)), nil
+	default:
+		text := string(outcome.Value)
+		if strings.HasPrefix(text, `"`) {
+			_ = json.Unmarshal(outcome.Value, &text) // a string reads better bare
+		}
+		result = textResult(text)
+	}
+	if outcome.Console != "" {
+		result.Content = append(result.Content, &mcp.TextContent{Text: "console:\n" + outcome.Console})
+	}
+	return result, nil
+}
+
+func failedResult(failure worker.Failure, code string, acted bool) *mcp.CallToolResult {
+	text := locate(failure, code)
+	if acted {
+		text += "\nCalls and writes that the script made before this are not undone."
+	}
+	if failure.Code == "" {
+		result := textResult(text)
+		result.IsError = true
+		return result
+	}
+	if failure.Code != nodes.Timeout && failure.Code != nodes.TooLarge && failure.Code != nodes.InvalidArguments {
+		failure.Code = nodes.BadReply // no script may open the breaker for everyone
+	}
+	return nodes.Failure{Code: failure.Code, MayHaveRun: true}.Result(text)
+}
+
+// locate puts the number and the text of the line at fault around a failure's message.
+func locate(failure worker.Failure, code string) string {
+	lines := strings.Split(code, "\n")
+	if failure.Line < 1 || failure.Line > len(lines) {
+		return "The script failed: " + failure.Message
+	}
+	source := worker.Cut(strings.TrimSpace(lines[failure.Line-1]), quotedLine)
+	return fmt.Sprintf("Line %d: %s\n  %[1]d | %[3]s", failure.Line, failure.Message, source)
+}

@@ -1,0 +1,153 @@
+package workshop
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/workshop/refusal"
+)
+
+// effect says whether a tool changes anything.
+type effect bool
+
+const (
+	reads effect = true
+	acts  effect = false
+)
+
+// add serves one of the workshop's own tools. A handler returns a
+// *mcp.CallToolResult, or a value to be sent as JSON.
+func add[In any](w *Workshop, server *mcp.Server, name string, handle func(context.Context, nodes.Caller, In) (any, error), does effect, description string) {
+	schema := plainSchema[In]()
+	tool := &mcp.Tool{Name: name, Description: description, InputSchema: schema}
+	if does == reads {
+		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+	}
+	server.AddTool(tool, w.serve(func(ctx context.Context, caller nodes.Caller, arguments json.RawMessage) (any, error) {
+		if ctx.Value(inToolKey{}) != nil {
+			// It could otherwise run, accept and grant far beyond what it declared.
+			return nil, refusal.Invalid("A built tool cannot call the node %s. It can call other built tools.", ID)
+		}
+		var in In
+		if err := decode(arguments, schema.Required, &in); err != nil {
+			return nil, err
+		}
+		return handle(ctx, caller, in)
+	}))
+}
+
+// serve turns what a handler returns into a result.
+func (w *Workshop) serve(handle func(context.Context, nodes.Caller, json.RawMessage) (any, error)) mcp.ToolHandler {
+	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		caller, ok := nodes.CallerOf(ctx)
+		if !ok || caller.Name == "" {
+			return nil, errors.New("the workshop works only for a caller")
+		}
+		value, err := handle(ctx, caller, request.Params.Arguments)
+		if result, ok := value.(*mcp.CallToolResult); ok && err == nil {
+			return result, nil
+		}
+		var text []byte
+		if err == nil {
+			text, err = encode(value)
+		}
+		if err != nil {
+			refused := w.advise(ctx, err)
+			return nodes.Failure{Code: refused.Code, MayHaveRun: refused.Code == nodes.Unavailable}.Result(refused.Advice), nil
+		}
+		return textResult(string(text)), nil
+	}
+}
+
+// advise keeps the cause of the gateway's own faults for its log.
+func (w *Workshop) advise(ctx context.Context, err error) *refusal.Error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
+	}
+	if ctx.Err() != nil {
+		return &refusal.Error{Code: nodes.Timeout, Advice: "The call was stopped before it ended."}
+	}
+	w.gateway.Log.ErrorContext(ctx, "the workshop failed", "error", err)
+	return &refusal.Error{Code: nodes.Unavailable, Advice: "The workshop's store or worker failed; the gateway's log says why. " +
+		"A change may or may not have been made. Try again later."}
+}
+
+func textResult(texts ...string) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{}
+	for _, text := range texts {
+		result.Content = append(result.Content, &mcp.TextContent{Text: text})
+	}
+	return result
+}
+
+// encode leaves <, > and & alone, which code is full of.
+func encode(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
+}
+
+// plainSchema gives each property one type, as model providers demand.
+func plainSchema[In any]() *jsonschema.Schema {
+	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[object]():   {Type: "object", AdditionalProperties: &jsonschema.Schema{}},
+		reflect.TypeFor[[]string](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
+		reflect.TypeFor[*string]():  {Type: "string"},
+	}})
+	if err != nil {
+		panic(err) // a fault in this package's types, which any test meets
+	}
+	if schema.Properties == nil {
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
+	return schema
+}
+
+func decode(arguments json.RawMessage, required []string, into any) error {
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	}
+	var given map[string]json.RawMessage
+	if json.Unmarshal(arguments, &given) != nil {
+		return refusal.Invalid("The arguments must be a JSON object.")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(arguments))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return refusal.Invalid("%s cannot be a JSON %.40s.", wrong.Field, wrong.Value)
+		}
+		return refusal.Invalid("The arguments cannot be read: %.200s.", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	for _, name := range required {
+		if value := string(given[name]); value == "" || value == "null" || value == `""` {
+			return refusal.Invalid("%s is required.", name)
+		}
+	}
+	return nil
+}
+
+// object is a JSON object as it was written. Some clients send one as a string.
+type object []byte
+
+func (o *object) UnmarshalJSON(text []byte) error {
+	var inner string
+	if json.Unmarshal(text, &inner) == nil { // null too
+		text = bytes.TrimSpace([]byte(inner))
+	}
+	if len(text) > 0 && (text[0] != '{' || !json.Valid(text)) {
+		return &json.UnmarshalTypeError{Value: "value other than an object", Type: reflect.TypeFor[object]()}
+	}
+	*o = bytes.Clone(text)
+	return nil
+}

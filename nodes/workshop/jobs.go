@@ -1,0 +1,139 @@
+package workshop
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/workshop/refusal"
+	"mcpedge/nodes/workshop/schedule"
+	"mcpedge/nodes/workshop/worker"
+)
+
+const defaultRuns = 20
+
+type startInput struct {
+	Node      string `json:"node_id"`
+	Tool      string `json:"tool_name"`
+	Arguments object `json:"arguments,omitempty"`
+}
+
+func (w *Workshop) start(ctx context.Context, caller nodes.Caller, in startInput) (any, error) {
+	task, err := w.task(ctx, caller.Name, in)
+	if err != nil {
+		return nil, err
+	}
+	run, err := w.scheduler.Start(ctx, task)
+	run.Arguments = nil // the caller has just written them
+	return run, err
+}
+
+type scheduleInput struct {
+	startInput
+	Cron     string `json:"cron" jsonschema:"Minute hour day month weekday, or like @daily or @every 15m"`
+	TimeZone string `json:"time_zone,omitempty" jsonschema:"IANA name. Default UTC"`
+}
+
+func (w *Workshop) schedule(ctx context.Context, caller nodes.Caller, in scheduleInput) (any, error) {
+	task, err := w.task(ctx, caller.Name, in.startInput)
+	if err != nil {
+		return nil, err
+	}
+	added, err := w.scheduler.Add(ctx, task, in.Cron, in.TimeZone)
+	added.Arguments = nil
+	return added, err
+}
+
+// inJobKey marks the context of a scheduled run or a background job.
+type inJobKey struct{}
+
+// task refuses now what would only fail later, with nobody there to see it.
+func (w *Workshop) task(ctx context.Context, caller string, in startInput) (schedule.Task, error) {
+	task := schedule.Task{Caller: caller, Node: in.Node, Tool: in.Tool, Arguments: json.RawMessage(in.Arguments)}
+	if ctx.Value(inJobKey{}) != nil {
+		return task, refusal.Invalid("A job cannot start or schedule another, or it could go on for ever. Call the tool instead.")
+	}
+	if _, err := w.gateway.Router.ActAs(ctx, caller); err != nil {
+		return task, refusal.Invalid("Nothing can run for you while you are away: %v", err)
+	}
+	tools, err := w.gateway.Router.Tools(ctx, in.Node)
+	if err != nil {
+		return task, refusal.Invalid("%v", err)
+	}
+	if !slices.ContainsFunc(tools, func(tool Tool) bool { return tool.Name == in.Tool }) {
+		return task, refusal.New(nodes.UnknownTool, "The node %s has no tool %.100q. list_node_tools lists its tools.", in.Node, in.Tool)
+	}
+	if name, built := strings.CutPrefix(in.Node, ID+"."); built {
+		_, live, err := w.shelf.Runnable(ctx, caller, name, in.Tool)
+		if err == nil {
+			_, err = live.Arguments(task.Arguments)
+		}
+		return task, err
+	}
+	return task, nil
+}
+
+// perform makes a task's call by the ordinary path, with its caller's rights of this moment.
+func (w *Workshop) perform(ctx context.Context, task schedule.Task) (output string, ok bool) {
+	ctx, err := w.gateway.Router.ActAs(context.WithValue(ctx, inJobKey{}, true), task.Caller)
+	if err != nil {
+		return err.Error(), false
+	}
+	raw, err := w.gateway.Router.Call(ctx, task.Node, task.Tool, task.Arguments)
+	if err != nil {
+		return worker.Cut(err.Error(), int(w.limits.Output)), false
+	}
+	var result struct {
+		Content []struct {
+			Type, Text string
+		}
+		StructuredContent json.RawMessage
+		IsError           bool
+	}
+	if err := json.Unmarshal(raw, &result); err != nil {
+		return "The node's result cannot be read: " + err.Error(), false
+	}
+	var texts []string
+	for _, block := range result.Content {
+		if block.Type != "text" {
+			block.Text = "[" + block.Type + " left out]"
+		}
+		texts = append(texts, block.Text)
+	}
+	return worker.Cut(cmp.Or(strings.Join(texts, "\n"), string(result.StructuredContent)), int(w.limits.Output)), !result.IsError
+}
+
+type schedulesInput struct {
+	Node string `json:"node_id,omitempty" jsonschema:"Only those of this node"`
+}
+
+func (w *Workshop) schedules(ctx context.Context, caller nodes.Caller, in schedulesInput) (any, error) {
+	all, err := w.scheduler.Schedules(ctx, caller.Name)
+	listed := slices.DeleteFunc(all, func(s schedule.Schedule) bool { return in.Node != "" && s.Node != in.Node })
+	return map[string]any{"schedules": listed}, err
+}
+
+type unscheduleInput struct {
+	ID string `json:"schedule_id"`
+}
+
+func (w *Workshop) unschedule(ctx context.Context, caller nodes.Caller, in unscheduleInput) (any, error) {
+	return map[string]string{"removed": in.ID}, w.scheduler.Remove(ctx, caller, in.ID)
+}
+
+type runsInput struct {
+	Run      string `json:"run_id,omitempty" jsonschema:"One run, in full"`
+	Schedule string `json:"schedule_id,omitempty"`
+	Limit    int    `json:"limit,omitempty" jsonschema:"Default 20"`
+}
+
+func (w *Workshop) runs(ctx context.Context, caller nodes.Caller, in runsInput) (any, error) {
+	if in.Run != "" {
+		return w.scheduler.Run(ctx, caller.Name, in.Run)
+	}
+	runs, err := w.scheduler.Runs(ctx, caller.Name, in.Schedule, cmp.Or(max(in.Limit, 0), defaultRuns))
+	return map[string]any{"runs": runs}, err
+}

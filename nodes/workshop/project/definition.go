@@ -1,0 +1,167 @@
+package project
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/setting"
+	"mcpedge/nodes/workshop/refusal"
+)
+
+// MaxCode bounds a script.
+const MaxCode = 256 * setting.KiB
+
+const (
+	maxDescription = 4 * setting.KiB
+	maxSchema      = 64 * setting.KiB
+	maxSchemaDepth = 32
+)
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+// Definition is what an author writes of a tool.
+type Definition struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	Calls       Patterns        `json:"calls"`
+	Code        string          `json:"code"`
+}
+
+// Tidy checks all but the code's syntax, and returns the definition as it is stored.
+func (d Definition) Tidy() (Definition, error) {
+	d.Description = strings.TrimSpace(d.Description)
+	err := checkToolName(d.Name)
+	if err == nil {
+		err = checkText("description", d.Description, maxDescription)
+	}
+	if err == nil {
+		err = checkText("code", d.Code, MaxCode)
+	}
+	if err == nil {
+		d.InputSchema, err = tidySchema(d.InputSchema)
+	}
+	if err == nil {
+		d.Calls, err = d.Calls.tidy()
+	}
+	return d, err
+}
+
+func checkToolName(name string) error {
+	if !toolName.MatchString(name) {
+		return refusal.Invalid("A tool's name is 1 to 64 of A-Z, a-z, 0-9, _, - and ., like \"add_expense\".")
+	}
+	return nil
+}
+
+func checkText(field, text string, limit setting.Size) error {
+	if len(text) > int(limit) {
+		return refusal.New(nodes.TooLarge, "%s is %s, and the limit is %s.", field, setting.Size(len(text)), limit)
+	}
+	if strings.ContainsRune(text, 0) {
+		return refusal.Invalid(`%s holds a NUL character. In code, write it as the escape \0.`, field)
+	}
+	return nil
+}
+
+func tidySchema(written json.RawMessage) (json.RawMessage, error) {
+	if err := checkText("input_schema", string(written), maxSchema); err != nil {
+		return nil, err
+	}
+	var tree map[string]any
+	if len(written) > 0 && json.Unmarshal(written, &tree) != nil {
+		return nil, refusal.Invalid("input_schema must be a JSON object.")
+	}
+	if len(tree) == 0 {
+		return json.RawMessage(`{"type":"object","properties":{}}`), nil
+	}
+	if tree["type"] != "object" {
+		return nil, refusal.Invalid(`input_schema must look like {"type":"object","properties":{"amount":{"type":"number"}}}.`)
+	}
+	err := checkPlain(written)
+	if err == nil {
+		_, err = resolve(written)
+	}
+	if err != nil {
+		return nil, refusal.Invalid("input_schema cannot be used: %v.", err)
+	}
+	var compact bytes.Buffer
+	err = json.Compact(&compact, written)
+	return compact.Bytes(), err
+}
+
+// checkPlain refuses references, whose cycles the validator would follow for
+// ever, and header annotations, which mean nothing without HTTP.
+func checkPlain(schema []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewReader(schema))
+	for {
+		token, err := decoder.ReadToken()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, jsontext.ErrDuplicateName):
+			return errors.New("it has the same key twice")
+		case err != nil:
+			return err
+		case decoder.StackDepth() > maxSchemaDepth:
+			return fmt.Errorf("it is nested more than %d deep", maxSchemaDepth)
+		}
+		if kind, length := decoder.StackIndex(decoder.StackDepth()); kind == '{' && length%2 == 1 {
+			key := token.String()
+			if slices.ContainsFunc([]string{"$ref", "$dynamicRef", "x-mcp-header"}, func(word string) bool { return strings.EqualFold(word, key) }) {
+				return fmt.Errorf("write it without %s", key)
+			}
+		}
+	}
+}
+
+func resolve(written json.RawMessage) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(written, &schema); err != nil {
+		return nil, errors.New("a keyword has the wrong type of value: " + err.Error())
+	}
+	return schema.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true})
+}
+
+// Arguments checks a call's arguments against the input schema, and fills in
+// the defaults of those that are left out.
+func (d Definition) Arguments(given json.RawMessage) (json.RawMessage, error) {
+	schema, err := resolve(d.InputSchema)
+	if err != nil {
+		return nil, err
+	}
+	var fields map[string]json.RawMessage
+	if len(given) > 0 && json.Unmarshal(given, &fields) != nil {
+		return nil, refusal.Invalid("The arguments must be a JSON object.")
+	}
+	filled := map[string]json.RawMessage{}
+	for name, property := range schema.Schema().Properties {
+		if property != nil && property.Default != nil {
+			filled[name] = property.Default
+		}
+	}
+	maps.Copy(filled, fields)
+	arguments, err := json.Marshal(filled)
+	var tree any
+	if err == nil {
+		err = json.Unmarshal(arguments, &tree)
+	}
+	if err == nil {
+		err = schema.Validate(tree)
+	}
+	if err != nil {
+		return nil, refusal.Invalid("The arguments do not fit the input schema of %s: %.1000s", d.Name, err.Error())
+	}
+	return arguments, nil
+}

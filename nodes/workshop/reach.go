@@ -1,0 +1,151 @@
+package workshop
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"mcpedge/nodes/rule"
+	"mcpedge/nodes/workshop/project"
+)
+
+const (
+	searchResults = 10
+	// searchDepth is how far a built tool's search looks for the tools that it declares.
+	searchDepth = 50
+)
+
+// reach is all that one run can get at outside its VM.
+type reach struct {
+	workshop *Workshop
+	caller   string
+	project  project.Project // zero without storage
+	// confined limits the run to the declared tools.
+	confined bool
+	declared rule.Set
+
+	calls atomic.Int64
+	acted atomic.Bool
+}
+
+// request holds the arguments of any operation that the prelude sends.
+type request struct {
+	Node  string `json:"node_id"`
+	Tool  string `json:"tool_name"`
+	Args  object `json:"args"`
+	Query string `json:"query"`
+
+	Own   bool    `json:"own"`
+	Key   string  `json:"key"`
+	Old   *string `json:"old"`
+	Value *string `json:"value"`
+}
+
+func (r *reach) serve(ctx context.Context, operation string, args []byte) ([]byte, error) {
+	var in request
+	if err := json.Unmarshal(args, &in); err != nil {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return nil, fmt.Errorf("%s cannot be a JSON %.40s", wrong.Field, wrong.Value)
+		}
+		return nil, err
+	}
+	if operation != "call" && operation != "search" && operation != "tools" {
+		return r.useStorage(ctx, operation, in)
+	}
+	if limit := r.workshop.limits.Calls; r.calls.Add(1) > int64(limit) {
+		return nil, fmt.Errorf("a run may use call, search and tools %d times", limit)
+	}
+	switch operation {
+	case "call":
+		return r.call(ctx, in)
+	case "search":
+		return r.search(ctx, in.Query)
+	default:
+		return r.tools(ctx, in.Node)
+	}
+}
+
+func (r *reach) call(ctx context.Context, in request) ([]byte, error) {
+	if in.Node == "" || in.Tool == "" {
+		return nil, errors.New("call takes (node_id, tool_name, args)")
+	}
+	if r.undeclared(Tool{Node: in.Node, Name: in.Tool}) {
+		return nil, fmt.Errorf("this tool does not declare %.200q; build it again with that in calls", in.Node+"/"+in.Tool)
+	}
+	r.acted.Store(true)
+	return r.workshop.gateway.Router.Call(ctx, in.Node, in.Tool, json.RawMessage(in.Args))
+}
+
+func (r *reach) undeclared(tool Tool) bool {
+	return r.confined && !r.declared.Match(tool.Node, tool.Name)
+}
+
+func (r *reach) search(ctx context.Context, query string) ([]byte, error) {
+	depth := searchResults
+	if r.confined {
+		depth = searchDepth
+	}
+	found, err := r.workshop.gateway.Router.Search(ctx, query, depth)
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(append([]Tool{}, found...), r.undeclared)
+	return encode(found[:min(len(found), searchResults)])
+}
+
+func (r *reach) tools(ctx context.Context, node string) ([]byte, error) {
+	if r.confined && !r.declared.MatchNode(node) {
+		return nil, fmt.Errorf("this tool declares no calls to the node %.200q", node)
+	}
+	all, err := r.workshop.gateway.Router.Tools(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	definitions := []json.RawMessage{}
+	for _, tool := range all {
+		if !r.undeclared(tool) {
+			definitions = append(definitions, tool.Definition)
+		}
+	}
+	return encode(definitions)
+}
+
+func (r *reach) useStorage(ctx context.Context, operation string, in request) ([]byte, error) {
+	if r.project.ID == "" {
+		return nil, errors.New("storage belongs to a project: use it in a built tool, or give execute a project")
+	}
+	space := r.workshop.shelf.Shared(r.project)
+	if in.Own {
+		space = r.workshop.shelf.Private(r.project, r.caller)
+	}
+	answer, err := operate(ctx, space, operation, in)
+	if err != nil {
+		return nil, fmt.Errorf("storage: %w", r.workshop.advise(ctx, err))
+	}
+	if operation != "get" && operation != "list" {
+		r.acted.Store(true)
+	}
+	return encode(answer)
+}
+
+func operate(ctx context.Context, space project.Space, operation string, in request) (any, error) {
+	switch operation {
+	case "get":
+		return space.Get(ctx, in.Key)
+	case "list":
+		return space.List(ctx, in.Key)
+	case "set":
+		_, err := space.Set(ctx, in.Key, in.Value)
+		return nil, err
+	case "delete":
+		previous, err := space.Set(ctx, in.Key, nil)
+		return previous != nil, err
+	case "swap":
+		swapped, current, err := space.Swap(ctx, in.Key, in.Old, in.Value)
+		return map[string]any{"swapped": swapped, "current": current}, err
+	}
+	return nil, fmt.Errorf("unknown operation %.40q", operation)
+}

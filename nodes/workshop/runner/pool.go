@@ -1,0 +1,149 @@
+// Package runner runs scripts in a bounded pool of warm worker processes.
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/setting"
+	"mcpedge/nodes/workshop/refusal"
+)
+
+const (
+	// idleLife is how long a worker stays warm.
+	idleLife = 5 * time.Minute
+	// maxWaiting caps the runs that wait for a worker.
+	maxWaiting = 1024
+)
+
+// Limits bound the pool and each run. The workshop's config explains them.
+type Limits struct {
+	Workers, Nesting int
+	Time, Compute    time.Duration
+	Memory, Output   setting.Size
+}
+
+// Pool starts workers as they are needed.
+type Pool struct {
+	limits Limits
+	// places has a semaphore for each level of nesting. A run waits only for
+	// deeper levels, so runs cannot hold each other up for good.
+	places  []chan struct{}
+	waiting atomic.Int32
+
+	life context.Context
+	stop context.CancelFunc
+
+	mu    sync.Mutex
+	idle  []*child       // the longest idle first
+	alive sync.WaitGroup // every worker, until it has ended
+}
+
+// NewPool returns a pool without workers.
+func NewPool(limits Limits) *Pool {
+	p := &Pool{limits: limits}
+	p.life, p.stop = context.WithCancel(context.Background())
+	for range limits.Nesting {
+		p.places = append(p.places, make(chan struct{}, limits.Workers))
+	}
+	return p
+}
+
+// Close ends all runs and workers, and waits for them.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.stop()
+	idle := p.idle
+	p.idle = nil
+	p.mu.Unlock()
+	for _, c := range idle {
+		c.expiry.Stop()
+		p.retire(c)
+	}
+	p.alive.Wait()
+}
+
+type depthKey struct{}
+
+// Nested reports whether ctx belongs to a call that a script made.
+func Nested(ctx context.Context) bool { return ctx.Value(depthKey{}) != nil }
+
+// enter waits for a place at the context's level, and returns the context of the level below.
+func (p *Pool) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	depth, _ := ctx.Value(depthKey{}).(int)
+	if depth >= len(p.places) {
+		return nil, nil, refusal.New(nodes.TooLarge, "Scripts may call each other at most %d deep. Use a loop in place of recursion.", len(p.places))
+	}
+	defer p.waiting.Add(-1)
+	if p.waiting.Add(1) <= maxWaiting {
+		select {
+		case p.places[depth] <- struct{}{}:
+			return context.WithValue(ctx, depthKey{}, depth+1), func() { <-p.places[depth] }, nil
+		case <-ctx.Done():
+		}
+	}
+	return nil, nil, refusal.New(nodes.Overloaded, "All %d workers are busy, and the script did not run. Try again shortly.", p.limits.Workers)
+}
+
+// take returns the owner's warmest worker, or a new one.
+func (p *Pool) take(owner string) (c *child, warm bool, err error) {
+	p.mu.Lock()
+	for i, c := range slices.Backward(p.idle) {
+		if c.owner == owner {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			c.expiry.Stop()
+			p.mu.Unlock()
+			return c, true, nil
+		}
+	}
+	if err := p.life.Err(); err != nil {
+		p.mu.Unlock()
+		return nil, false, err
+	}
+	p.alive.Add(1)
+	p.mu.Unlock()
+	if c, err = startChild(owner); err != nil {
+		p.alive.Done()
+	}
+	return c, false, err
+}
+
+// keep makes a worker idle, at the cost of the one idle for longest.
+func (p *Pool) keep(c *child) {
+	surplus := c
+	p.mu.Lock()
+	if p.life.Err() == nil {
+		c.expiry = time.AfterFunc(idleLife, func() { p.expire(c) })
+		p.idle, surplus = append(p.idle, c), nil
+		if len(p.idle) > p.limits.Workers {
+			surplus = p.idle[0]
+			surplus.expiry.Stop()
+			p.idle = slices.Delete(p.idle, 0, 1)
+		}
+	}
+	p.mu.Unlock()
+	if surplus != nil {
+		p.retire(surplus)
+	}
+}
+
+func (p *Pool) expire(c *child) {
+	p.mu.Lock()
+	i := slices.Index(p.idle, c)
+	if i >= 0 {
+		p.idle = slices.Delete(p.idle, i, i+1)
+	}
+	p.mu.Unlock()
+	if i >= 0 {
+		p.retire(c)
+	}
+}
+
+func (p *Pool) retire(c *child) {
+	c.end()
+	p.alive.Done()
+}

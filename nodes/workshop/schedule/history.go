@@ -1,0 +1,113 @@
+package schedule
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"time"
+
+	"mcpedge/nodes/store"
+	"mcpedge/nodes/workshop/refusal"
+)
+
+// Status is how a run stands. Its values are stored.
+type Status string
+
+// A firing is Skipped while the schedule's last run is still going. A run is
+// Interrupted when its gateway stopped; it may have had its effect.
+const (
+	Running     Status = "running"
+	Succeeded   Status = "succeeded"
+	Failed      Status = "failed"
+	Skipped     Status = "skipped"
+	Interrupted Status = "interrupted"
+)
+
+const (
+	// keptRuns is how many runs of each status stay, for each schedule and for
+	// each caller's jobs. A stream of successes so never hides the last failure.
+	keptRuns = 50
+	// previewSize is how many characters of its output a listed run shows.
+	previewSize = 300
+)
+
+// Run is one performance of a task.
+type Run struct {
+	ID         string `json:"run_id"`
+	ScheduleID string `json:"schedule_id,omitempty"`
+	Task
+	Status    Status    `json:"status"`
+	StartedAt time.Time `json:"started_at"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+	// Result or Error holds the text that the call gave.
+	Result string `json:"result,omitempty"`
+	Error  string `json:"error,omitempty"`
+	// Cut says that a listing shows only the start of that text.
+	Cut bool `json:"cut,omitempty"`
+}
+
+// record stores a new run, and drops the oldest of its kind.
+func record(ctx context.Context, tx *sql.Tx, run *Run, status Status) error {
+	run.ID, run.Status, run.StartedAt = newID(), status, time.Now().UTC().Truncate(time.Millisecond)
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO workshop_runs (id, schedule, caller, node, tool, status, started_at, lease_until) VALUES ($1, NULLIF($2, ''), $3, $4, $5, $6, $7, $8)`,
+		run.ID, run.ScheduleID, run.Caller, run.Node, run.Tool, status, run.StartedAt.UnixMilli(), run.StartedAt.Add(lease).UnixMilli())
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `
+		DELETE FROM workshop_runs WHERE id IN (SELECT id FROM (
+			SELECT id, ROW_NUMBER() OVER (PARTITION BY status ORDER BY started_at DESC) AS age
+			FROM workshop_runs WHERE caller = $1 AND COALESCE(schedule, '') = $2) AS runs WHERE age > $3)`,
+		run.Caller, run.ScheduleID, keptRuns)
+	return err
+}
+
+// countRunning counts the runs that fit a condition on $3 and whose lease holds.
+func countRunning(ctx context.Context, tx *sql.Tx, condition string, value any) (n int, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT COUNT(*) FROM workshop_runs WHERE status = $1 AND lease_until > $2 AND `+condition,
+		Running, time.Now().UnixMilli(), value).Scan(&n)
+	return n, err
+}
+
+// Runs lists runs, newest first, with the start of their output. An empty
+// caller or schedule means any.
+func (s *Scheduler) Runs(ctx context.Context, caller, scheduleID string, limit int) ([]Run, error) {
+	return s.runsWhere(ctx, previewSize, `$2 IN (caller, '') AND $3 IN (schedule, '') ORDER BY started_at DESC, id LIMIT $4`,
+		caller, storable(scheduleID), min(limit, maxListed))
+}
+
+// Run returns one of a caller's runs, with all of its output.
+func (s *Scheduler) Run(ctx context.Context, caller, id string) (Run, error) {
+	found, err := s.runsWhere(ctx, math.MaxInt32-1, `caller = $2 AND id = $3`, caller, storable(id))
+	if err != nil {
+		return Run{}, err
+	}
+	if len(found) == 0 {
+		return Run{}, refusal.Invalid("You have no run %.80q. runs without run_id lists those that are kept.", id)
+	}
+	return found[0], nil
+}
+
+func (s *Scheduler) runsWhere(ctx context.Context, characters int, condition string, args ...any) ([]Run, error) {
+	type row struct {
+		Run
+		leaseUntil time.Time
+	}
+	rows, err := store.Select(ctx, s.store.DB, func(r *row) []any {
+		return []any{&r.ID, &r.ScheduleID, &r.Caller, &r.Node, &r.Tool, &r.Status,
+			millis{&r.StartedAt}, millis{&r.EndedAt}, millis{&r.leaseUntil}, &r.Result, &r.Cut}
+	}, `SELECT id, COALESCE(schedule, ''), caller, node, tool, status, started_at, ended_at, lease_until, SUBSTR(output, 1, $1), LENGTH(output) > $1
+		FROM workshop_runs WHERE `+condition, append([]any{characters}, args...)...)
+	runs := make([]Run, 0, len(rows))
+	for _, r := range rows {
+		if r.Status == Running && time.Now().After(r.leaseUntil) {
+			r.Status = Interrupted
+		}
+		if r.Status == Failed {
+			r.Error, r.Result = r.Result, ""
+		}
+		runs = append(runs, r.Run)
+	}
+	return runs, err
+}

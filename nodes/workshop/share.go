@@ -1,0 +1,58 @@
+package workshop
+
+import (
+	"context"
+	"strings"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/workshop/project"
+	"mcpedge/nodes/workshop/refusal"
+)
+
+type revokeInput struct {
+	Project string `json:"project"`
+	Caller  string `json:"caller" jsonschema:"A caller's name, or * for everyone"`
+}
+
+type grantInput struct {
+	revokeInput
+	Right string `json:"right,omitempty" jsonschema:"run (default) or edit"`
+}
+
+func (w *Workshop) grant(ctx context.Context, caller nodes.Caller, in grantInput) (any, error) {
+	right := project.Run
+	switch strings.ToLower(strings.TrimSpace(in.Right)) {
+	case "", "run":
+	case "edit":
+		right = project.Edit
+	default:
+		return nil, refusal.Invalid("right is run or edit.")
+	}
+	name := projectName(in.Project)
+	return w.grantsAfter(name, w.shelf.Grant(ctx, caller.Name, name, strings.TrimSpace(in.Caller), right))
+}
+
+func (w *Workshop) revoke(ctx context.Context, caller nodes.Caller, in revokeInput) (any, error) {
+	name := projectName(in.Project)
+	return w.grantsAfter(name, w.shelf.Revoke(ctx, caller.Name, name, strings.TrimSpace(in.Caller)))
+}
+
+// grantsAfter answers with all that is now granted, which shows the owner when
+// a caller still gets in as one of everyone.
+func (w *Workshop) grantsAfter(name string, err error) (any, error) {
+	if err != nil {
+		return nil, err
+	}
+	w.showChange()
+	return map[string]any{"node_id": nodeOf(name), "grants": w.outline(name).Grants}, nil
+}
+
+type acceptInput struct {
+	toolRef
+	Calls []string `json:"calls" jsonschema:"The patterns that the tool declares. [] takes your acceptance back"`
+}
+
+func (w *Workshop) accept(ctx context.Context, caller nodes.Caller, in acceptInput) (any, error) {
+	err := w.shelf.Accept(ctx, caller.Name, projectName(in.Project), in.Name, in.Calls)
+	return map[string]any{"accepted": in.Calls}, err
+}

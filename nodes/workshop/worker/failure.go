@@ -1,0 +1,82 @@
+package worker
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/setting"
+)
+
+// maxMessage leaves room for a node's own error with a schema in it.
+const maxMessage = 16 << 10
+
+// headerLines is what the AsyncFunction constructor puts before the body.
+const headerLines = 2
+
+// Cut returns at most size bytes of text, and an ellipsis if it left some out.
+func Cut(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+func (f Failure) frame() Frame {
+	body, _ := json.Marshal(f) // strings and numbers always encode
+	return Frame{Kind: Failed, Body: body}
+}
+
+// explain turns what a script threw into advice.
+func (r *run) explain(message, stack string) Failure {
+	line := lineIn(stack, strings.Count(r.order.Code, "\n")+1)
+	switch message {
+	case "InternalError: interrupted":
+		return r.outOfTime(line)
+	case "InternalError: out of memory", "null": // without memory for an error, the engine throws null
+		return r.outOfMemory(line)
+	}
+	return Failure{Line: line, Message: Cut(message, maxMessage)}
+}
+
+// stuck explains a script that has neither ended nor anything to wait for. In
+// a full heap, the prelude cannot even report the error.
+func (r *run) stuck() Failure {
+	const elbowRoom = 64 << 10
+	if _, err := r.vm.NewAtom(strings.Repeat("x", elbowRoom)); err != nil {
+		return r.outOfMemory(0)
+	}
+	return Failure{Message: "the script awaits a promise that nothing will settle"}
+}
+
+func (r *run) outOfMemory(line int) Failure {
+	return Failure{Line: line, Code: nodes.TooLarge, Message: fmt.Sprintf(
+		"out of memory: a run may use %s. Work on smaller pieces", setting.Size(r.order.Memory))}
+}
+
+func (r *run) outOfTime(line int) Failure {
+	return Failure{Line: line, Code: nodes.Timeout, Message: fmt.Sprintf(
+		"the script computed for more than %s. Look for an endless loop", r.order.Compute)}
+}
+
+func (r *run) tooMuchOutput(size int) Failure {
+	return Failure{Code: nodes.TooLarge, Message: fmt.Sprintf(
+		"the return value is %s, and the limit is %s. Filter or summarise it in the script",
+		setting.Size(size), setting.Size(r.order.Output))}
+}
+
+// lineIn finds the script's innermost line in a stack trace. The engine names
+// the script <input>, and the prelude <eval>. A place without brackets is in
+// text that failed to parse, which is the script only if none of it was running.
+func lineIn(stack string, lines int) int {
+	_, place, running := strings.Cut(stack, "(<input>:")
+	if !running {
+		_, place, _ = strings.Cut(stack, "<input>:")
+	}
+	var line int
+	if _, err := fmt.Sscanf(place, "%d", &line); err != nil {
+		return 0
+	}
+	return min(max(line-headerLines, 1), lines) // an unclosed bracket shows after the last line
+}
