@@ -1,0 +1,143 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpedge/discovery/consul/consultest"
+)
+
+// Each revision of the config changes a header, which makes the gateways reopen the node.
+const configTemplate = `consul: {}
+secret: [the-gateways-of-one-chaos-run-share-this-secret]
+drain: {delay: 1s, grace: 10s}
+defaults:
+  timeouts: {connect: 2s, call: 3s}
+  breaker: {failures: 3, cooldown: 1s}
+nodes:
+  - {id: %[1]s, consul_service: %[1]s, description: revision-%[2]d, headers: {X-Revision: "%[2]d"}}
+`
+
+// A fleet is everything that the calls pass through.
+type fleet struct {
+	binary, dir string
+
+	consul   *consultest.Agent
+	replicas []*process
+	gateways []*process
+	proxy    *proxy
+	revision int
+}
+
+func (f *fleet) ledger() string { return filepath.Join(f.dir, "ledger") }
+func (f *fleet) config() string { return filepath.Join(f.dir, "config.yaml") }
+
+func (f *fleet) start(ctx context.Context) error {
+	var err error
+	if f.consul, err = consultest.New(f.dir, nil); err != nil {
+		return err
+	}
+	if err := f.consul.Run(ctx); err != nil {
+		return err
+	}
+	ports, err := consultest.FreePorts(5)
+	if err != nil {
+		return err
+	}
+	f.replicas = []*process{{name: "replica-1", port: ports[0]}, {name: "replica-2", port: ports[1]}, {name: "replica-3", port: ports[2]}}
+	f.gateways = []*process{{name: "gateway-1", port: ports[3]}, {name: "gateway-2", port: ports[4]}}
+	if f.proxy, err = startProxy(ctx, f.gateways); err != nil {
+		return err
+	}
+	for _, replica := range f.replicas {
+		if err := f.startReplica(replica); err != nil {
+			return err
+		}
+	}
+	if err := f.replaceConfig(); err != nil {
+		return err
+	}
+	for i := range f.gateways {
+		if err := f.startGateway(ctx, i); err != nil {
+			return err
+		}
+	}
+	return f.awaitConfig(ctx)
+}
+
+func (f *fleet) stop() {
+	for _, p := range slices.Concat(f.gateways, f.replicas) {
+		p.kill()
+	}
+	if f.proxy != nil {
+		f.proxy.stop()
+	}
+	if f.consul != nil {
+		f.consul.Kill()
+	}
+}
+
+func (f *fleet) startReplica(replica *process) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return replica.start(filepath.Join(f.dir, replica.name+".log"), f.consul.Address,
+		self, "-replica", replica.name, "-port", strconv.Itoa(replica.port), "-ledger", f.ledger())
+}
+
+// startGateway returns once the proxy sends it calls.
+func (f *fleet) startGateway(ctx context.Context, i int) error {
+	gateway := f.gateways[i]
+	if err := gateway.start(filepath.Join(f.dir, gateway.name+".log"), f.consul.Address,
+		f.binary, "serve", "--config", f.config(), "--listen", loopback(gateway.port)); err != nil {
+		return err
+	}
+	return await(ctx, gateway.name+" to be ready", f.proxy.backends[i].ready.Load)
+}
+
+// replaceConfig moves a new revision into place, as an editor does.
+func (f *fleet) replaceConfig() error {
+	f.revision++
+	draft := f.config() + ".new"
+	if err := os.WriteFile(draft, fmt.Appendf(nil, configTemplate, serviceName, f.revision), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, f.config())
+}
+
+// awaitConfig returns once each gateway lists the node as the current revision describes it.
+func (f *fleet) awaitConfig(ctx context.Context) error {
+	description := fmt.Sprintf("revision-%d", f.revision)
+	for _, gateway := range f.gateways {
+		err := await(ctx, gateway.name+" to list "+description, func() bool {
+			return strings.Contains(listNodes(gateway), description)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listNodes returns the gateway's reply, or nothing if it gives none.
+func listNodes(gateway *process) string {
+	const request = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_nodes"}}`
+	client := http.Client{Timeout: callDeadline}
+	response, err := client.Post("http://"+loopback(gateway.port)+"/mcp", "application/json", strings.NewReader(request))
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	reply, _ := io.ReadAll(response.Body)
+	return string(reply)
+}

@@ -1,0 +1,79 @@
+//go:build unix
+
+// Command chaos keeps numbered calls flowing through two gateways to three
+// replicas while it breaks each part in turn, and then checks every call.
+// It needs consul on PATH, and listens on loopback only.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// runTimeout ends a run that is stuck. A sound one takes about a minute.
+const runTimeout = 5 * time.Minute
+
+func main() {
+	binary := flag.String("mcpedge", "bin/mcpedge", "the gateway to test")
+	replica := flag.String("replica", "", "run as the replica with this name, as the run does itself")
+	port := flag.Int("port", 0, "with -replica, its port")
+	ledger := flag.String("ledger", "", "with -replica, the file in which it records calls")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	var err error
+	if *replica != "" {
+		err = serveReplica(ctx, *replica, *port, *ledger)
+	} else {
+		err = runKeepingLogsOfFailure(ctx, *binary)
+	}
+	cancel()
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "chaos:", err)
+		os.Exit(1)
+	}
+}
+
+func runKeepingLogsOfFailure(ctx context.Context, binary string) error {
+	dir, err := os.MkdirTemp("", "mcpedge-chaos-")
+	if err != nil {
+		return err
+	}
+	if err := run(ctx, binary, dir); err != nil {
+		return fmt.Errorf("%w\nthe logs are in %s", err, dir)
+	}
+	return os.RemoveAll(dir)
+}
+
+func run(ctx context.Context, binary, dir string) error {
+	fleet := &fleet{binary: binary, dir: dir}
+	defer fleet.stop()
+	if err := fleet.start(ctx); err != nil {
+		return err
+	}
+	load, err := startLoad(ctx, fleet.proxy.url)
+	if err != nil {
+		return err
+	}
+	scenario := scenario{fleet: fleet}
+	played := scenario.play(ctx)
+	calls := load.stop()
+	runs, err := readLedger(fleet.ledger())
+	if err != nil {
+		return err
+	}
+	verdict := judge(calls, runs, scenario.faults)
+	verdict.print(os.Stdout)
+	if ctx.Err() == nil && !verdict.passed() {
+		return errors.Join(played, errors.New("a check failed"))
+	}
+	return played
+}

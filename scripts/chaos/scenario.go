@@ -1,0 +1,181 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"mcpedge/discovery/consul/consultest"
+)
+
+const (
+	// calm is the time between faults, and how long a killed process stays away.
+	calm = 2 * time.Second
+	// hangTime outlasts both a call's timeout and the replica's health check.
+	hangTime    = 8 * time.Second
+	consulAway  = 5 * time.Second
+	stepTimeout = 30 * time.Second
+)
+
+// A scenario breaks the fleet step by step. Each step ends by seeing that it
+// has taken effect, or that the part is back at work.
+type scenario struct {
+	fleet  *fleet
+	faults []fault
+}
+
+func (s *scenario) play(ctx context.Context) error {
+	replicas := s.fleet.replicas
+	steps := []struct {
+		name string
+		do   func(context.Context) error
+	}{
+		{"all three replicas take calls", s.awaitAllServing},
+		{"kill replica-1, and restart it at the same address", func(ctx context.Context) error { return s.restartReplica(ctx, replicas[0]) }},
+		{"hang replica-2, and let it go on", func(ctx context.Context) error { return s.hangReplica(ctx, replicas[1]) }},
+		{"kill Consul, and restart it", s.restartConsul},
+		{"kill replica-3, and restart it at a new address", func(ctx context.Context) error { return s.moveReplica(ctx, replicas[2]) }},
+		{"change the node's settings in the config", s.reload},
+		{"roll gateway-1", func(ctx context.Context) error { return s.rollGateway(ctx, 0) }},
+		{"roll gateway-2", func(ctx context.Context) error { return s.rollGateway(ctx, 1) }},
+		{"kill and restart replica-2 while Consul is away and the config changes", s.allAtOnce},
+		{"all three replicas take calls", s.awaitAllServing},
+	}
+	start := time.Now()
+	for _, step := range steps {
+		fmt.Printf("%5.1fs  %s\n", time.Since(start).Seconds(), step.name)
+		if err := step.do(ctx); err != nil {
+			return fmt.Errorf("%s: %w", step.name, err)
+		}
+		if err := pause(ctx, calm); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scenario) restartReplica(ctx context.Context, replica *process) error {
+	from := time.Now()
+	replica.kill()
+	s.faults = append(s.faults, fault{what: "killed", replica: replica.name, from: from, until: time.Now()})
+	if err := pause(ctx, calm); err != nil {
+		return err
+	}
+	if err := s.fleet.startReplica(replica); err != nil {
+		return err
+	}
+	return s.awaitServing(ctx, replica)
+}
+
+// moveReplica shows that the gateways follow Consul: only it knows the new address.
+func (s *scenario) moveReplica(ctx context.Context, replica *process) error {
+	ports, err := consultest.FreePorts(1)
+	if err != nil {
+		return err
+	}
+	replica.port = ports[0]
+	return s.restartReplica(ctx, replica)
+}
+
+func (s *scenario) hangReplica(ctx context.Context, replica *process) error {
+	from := time.Now()
+	if err := replica.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	if err := pause(ctx, hangTime); err != nil {
+		return err
+	}
+	if err := replica.signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	s.faults = append(s.faults, fault{what: "hung", replica: replica.name, from: from, until: time.Now()})
+	// What it runs first are the requests that were waiting in its sockets.
+	if err := pause(ctx, calm); err != nil {
+		return err
+	}
+	return s.awaitServing(ctx, replica)
+}
+
+func (s *scenario) restartConsul(ctx context.Context) error {
+	s.fleet.consul.Kill()
+	if err := pause(ctx, consulAway); err != nil {
+		return err
+	}
+	return s.fleet.consul.Run(ctx)
+}
+
+func (s *scenario) reload(ctx context.Context) error {
+	if err := s.fleet.replaceConfig(); err != nil {
+		return err
+	}
+	return s.fleet.awaitConfig(ctx)
+}
+
+func (s *scenario) rollGateway(ctx context.Context, i int) error {
+	if err := s.fleet.gateways[i].terminate(ctx); err != nil {
+		return err
+	}
+	return s.fleet.startGateway(ctx, i)
+}
+
+func (s *scenario) allAtOnce(ctx context.Context) error {
+	s.fleet.consul.Kill()
+	if err := s.fleet.replaceConfig(); err != nil {
+		return err
+	}
+	if err := s.restartReplica(ctx, s.fleet.replicas[1]); err != nil {
+		return err
+	}
+	if err := s.fleet.awaitConfig(ctx); err != nil {
+		return err
+	}
+	return s.fleet.consul.Run(ctx)
+}
+
+func (s *scenario) awaitAllServing(ctx context.Context) error {
+	for _, replica := range s.fleet.replicas {
+		if err := s.awaitServing(ctx, replica); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitServing returns once the replica has run one more call.
+func (s *scenario) awaitServing(ctx context.Context, replica *process) error {
+	served := func() (count int) {
+		runs, _ := readLedger(s.fleet.ledger()) // An error counts as none, and shows at the end.
+		for _, by := range runs {
+			if slices.Contains(by, replica.name) {
+				count++
+			}
+		}
+		return count
+	}
+	before := served()
+	return await(ctx, replica.name+" to get calls", func() bool { return served() > before })
+}
+
+func await(ctx context.Context, what string, happened func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for !happened() {
+		if err := pause(ctx, readyInterval); err != nil {
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		}
+	}
+	return nil
+}
+
+func pause(ctx context.Context, length time.Duration) error {
+	select {
+	case <-time.After(length):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
