@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -15,7 +16,7 @@ type Config struct {
 	MaxTools int `json:"max_tools"`
 	// MaxRunning caps the calls that run at once, over all tools. Default 64.
 	MaxRunning int `json:"max_running"`
-	// MaxTimeout is the longest timeout that a tool may ask for. Default 10m.
+	// MaxTimeout is the longest timeout that a tool may ask for. Default 5m.
 	MaxTimeout time.Duration `json:"max_timeout"`
 	// MaxMemory is the most memory that a tool may ask for. Default 4GiB.
 	MaxMemory setting.Size `json:"max_memory"`
@@ -27,4 +28,12 @@ func (c Config) Validate() error {
 		return errors.New("max_tools, max_running, max_timeout and max_memory cannot be negative")
 	}
 	return nil
+}
+
+func (c Config) withDefaults() Config {
+	c.MaxTools = cmp.Or(c.MaxTools, 1000)
+	c.MaxRunning = cmp.Or(c.MaxRunning, 64)
+	c.MaxTimeout = cmp.Or(c.MaxTimeout, 5*time.Minute)
+	c.MaxMemory = cmp.Or(c.MaxMemory, 4*setting.GiB)
+	return c
 }

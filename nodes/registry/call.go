@@ -1,0 +1,153 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/sandbox"
+)
+
+const (
+	// runKey is the key in a result's _meta that says what the run used.
+	runKey       = "dev.mcpedge/run"
+	maxBodyShown = 2000
+)
+
+// The outcomes of a run, besides those of a limit such as time_limit.
+const (
+	outcomeOK        = "ok"
+	outcomeFailed    = "failed"
+	outcomeCancelled = "cancelled"
+)
+
+func (r *Registry) handler(t *tool) mcp.ToolHandler {
+	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		arguments := request.Params.Arguments
+		if len(arguments) == 0 || string(arguments) == "null" {
+			arguments = []byte("{}")
+		}
+		if err := checkArguments(t.schema, arguments); err != nil {
+			return nodes.Failure{Code: nodes.InvalidArguments}.Result(fmt.Sprintf(
+				"%s did not run, because the arguments do not fit its schema. Fix them and call again.\n%v", t.Name, err)), nil
+		}
+		if wait := delay(t.pace); wait > 0 {
+			return nodes.Failure{Code: nodes.RateLimited, RetryAfterMS: wait.Milliseconds()}.Result(fmt.Sprintf(
+				"%s did not run: it allows %s. Call again in %s.", t.Name, t.limits.rate, wait.Round(time.Millisecond))), nil
+		}
+		if !r.admit(ctx, t) {
+			return nodes.Failure{Code: nodes.Overloaded, RetryAfterMS: time.Second.Milliseconds()}.Result(
+				t.Name + " did not run: too many calls are running. Call again in a moment."), nil
+		}
+		defer t.gate.leave()
+		defer r.running.leave()
+		return r.run(ctx, t, arguments), nil
+	}
+}
+
+func (r *Registry) admit(ctx context.Context, t *tool) bool {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	if !t.gate.enter(ctx) {
+		return false
+	}
+	if !r.running.enter(ctx) {
+		t.gate.leave()
+		return false
+	}
+	return true
+}
+
+func (r *Registry) run(ctx context.Context, t *tool, arguments []byte) *mcp.CallToolResult {
+	caller, _ := nodes.CallerOf(ctx)
+	record := run{name: t.Name, Version: t.Version, Caller: caller.Name, StartedAt: time.Now(), Outcome: outcomeOK}
+	ended, err := r.execute(ctx, t, arguments)
+	result := resultOf(t.Name, ended, err)
+	switch {
+	case ctx.Err() != nil:
+		record.Outcome = outcomeCancelled
+	case ended.Exceeded != "":
+		record.Outcome = string(ended.Exceeded) + "_limit"
+	case result.IsError:
+		record.Outcome = outcomeFailed
+	}
+	record.usage = usage{ExitStatus: ended.ExitCode, TimeMS: milliseconds(ended.Time), CPUMS: milliseconds(ended.CPU)}
+	r.runs.add(record)
+	if result.Meta == nil {
+		result.Meta = mcp.Meta{}
+	}
+	result.Meta[runKey] = record.usage
+	return result
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
+// execute returns an error, worded for the model, unless the tool succeeded.
+func (r *Registry) execute(ctx context.Context, t *tool, arguments []byte) (ended sandbox.Result, err error) {
+	spec := t.spec(r.config)
+	switch {
+	case t.URL != "":
+		return r.callService(ctx, t, spec.Limits, arguments)
+	case t.Contract == contractHTTP:
+		ended, err = r.sandbox.Post(ctx, spec, t.Port, executePath, arguments)
+	default:
+		// The newline is for programs that read a line.
+		ended, err = r.sandbox.Run(ctx, spec, append(slices.Clip(arguments), '\n'))
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ended, ctx.Err()
+	case err != nil:
+		r.log.Warn("a registered tool cannot start", "tool", t.Name, "error", err)
+		return ended, fmt.Errorf("it did not run, and an admin must repair it: %w", err)
+	case ended.Err() != nil:
+		return ended, ended.Err()
+	}
+	return ended, statusError(ended.Status)
+}
+
+func statusError(status int) error {
+	if status >= 300 {
+		return fmt.Errorf("HTTP status %d", status)
+	}
+	return nil
+}
+
+// resultOf never uses the code node_unavailable: one broken tool would open
+// the breaker that all of them share.
+func resultOf(name string, ended sandbox.Result, err error) *mcp.CallToolResult {
+	if err == nil && !utf8.Valid(ended.Output) {
+		return nodes.Failure{Code: nodes.BadReply, MayHaveRun: true}.Result(name + " ran, but its output is not UTF-8 text. Calling again will not help.")
+	}
+	if err == nil {
+		return textResult(strings.TrimSuffix(string(ended.Output), "\n"), false)
+	}
+	report := fmt.Sprintf("%s failed: %v.", name, err)
+	if ended.Exceeded != "" {
+		report += " It may have done part of its work. Ask for less."
+	} else if len(ended.Output) > 0 {
+		end := ended.Output[max(0, len(ended.Output)-maxBodyShown):]
+		report += "\nEnd of its output:\n" + strings.ToValidUTF8(string(end), "")
+	}
+	if ended.Stderr != "" {
+		report += "\nEnd of stderr:\n" + ended.Stderr
+	}
+	switch ended.Exceeded {
+	case sandbox.TimeLimit:
+		return nodes.Failure{Code: nodes.Timeout, MayHaveRun: true}.Result(report)
+	case sandbox.OutputLimit:
+		return nodes.Failure{Code: nodes.TooLarge, MayHaveRun: true}.Result(report)
+	default:
+		return textResult(report, true)
+	}
+}
+
+func textResult(text string, isError bool) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: isError}
+}

@@ -1,0 +1,227 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/setting"
+)
+
+const (
+	maxBody      = 256 * setting.KiB
+	defaultLimit = "100"
+)
+
+// refusal is an error that the admin can act on.
+type refusal struct {
+	status int
+	error
+}
+
+// Handler serves /api/register-tool, /api/tools and what is under that. It
+// does not check who asks.
+func (r *Registry) Handler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]endpoint{
+		"POST /api/register-tool":                  r.serveRegister,
+		"POST /api/tools":                          r.serveRegister,
+		"GET /api/tools":                           r.serveTools,
+		"GET /api/tools/{name}":                    r.serveTool,
+		"DELETE /api/tools/{name}":                 r.serveDelete,
+		"GET /api/tools/{name}/versions":           r.serveVersions,
+		"GET /api/tools/{name}/versions/{version}": r.serveVersion,
+		"POST /api/tools/{name}/rollback":          r.serveRollback,
+		"GET /api/tools/{name}/runs":               r.serveRuns,
+	} {
+		mux.Handle(pattern, r.answering(serve))
+	}
+	return mux
+}
+
+type endpoint func(*http.Request) (status int, body any, err error)
+
+func (r *Registry) answering(serve endpoint) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		request.Body = http.MaxBytesReader(w, request.Body, int64(maxBody))
+		var status int
+		var body any
+		var err error
+		if name := request.PathValue("name"); name != "" && !isToolName(name) {
+			err = noSuchTool(name)
+		} else {
+			status, body, err = serve(request)
+		}
+		if refused, ok := errors.AsType[refusal](err); ok {
+			status, body = refused.status, map[string]string{"error": refused.Error()}
+		} else if err != nil {
+			r.log.Error("a request to the registry failed", "route", request.Pattern, "error", err)
+			status, body = http.StatusServiceUnavailable, map[string]string{"error": "the store did not answer; the gateway's log has the cause"}
+		}
+		if v, ok := body.(version); ok && status == http.StatusCreated {
+			w.Header().Set("Location", "/api/tools/"+v.Name)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		if body != nil {
+			_ = json.MarshalWrite(w, body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+		}
+	}
+}
+
+func readBody(request *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(request.Body)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %s", maxBody)}
+	}
+	if err != nil {
+		return nil, refusal{http.StatusBadRequest, err}
+	}
+	return body, nil
+}
+
+func (r *Registry) serveRegister(request *http.Request) (int, any, error) {
+	ctx := request.Context()
+	body, err := readBody(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	d, err := r.vet(ctx, body)
+	if errors.Is(err, sandbox.ErrUnavailable) {
+		return 0, nil, refusal{http.StatusServiceUnavailable, err}
+	}
+	if err != nil {
+		return 0, nil, refusal{http.StatusBadRequest, err}
+	}
+	var added bool
+	current, err := r.changeTool(ctx, d.Name, "tool registered", func(tx *sql.Tx) (err error) {
+		added, err = addVersion(ctx, tx, d, adminOf(ctx), r.config.MaxTools)
+		return err
+	})
+	if added {
+		return http.StatusCreated, current, err
+	}
+	return http.StatusOK, current, err
+}
+
+// vet finds what would keep the tool from running here, and pulls its image.
+func (r *Registry) vet(ctx context.Context, body []byte) (definition, error) {
+	d, err := parseDefinition(body)
+	if err != nil {
+		return d, err
+	}
+	t, err := compile(version{definition: d})
+	if err != nil {
+		return d, err
+	}
+	if err := t.limits.within(r.config); err != nil || d.URL != "" {
+		return d, err
+	}
+	return d, r.sandbox.Check(ctx, t.spec(r.config))
+}
+
+// changeTool returns the version that the change left current, ready to show.
+func (r *Registry) changeTool(ctx context.Context, name, event string, write func(*sql.Tx) error) (current version, err error) {
+	err = r.change(ctx, func(tx *sql.Tx) (err error) {
+		if err = write(tx); err == nil {
+			current, err = currentVersion(ctx, tx, name)
+		}
+		return err
+	})
+	if err == nil {
+		r.log.Info(event, "tool", name, "version", current.Version, "by", adminOf(ctx))
+	}
+	return shown(current)[0], err
+}
+
+func adminOf(ctx context.Context) string {
+	admin, _ := nodes.CallerOf(ctx)
+	return admin.Name
+}
+
+func shown(versions ...version) []version {
+	for i := range versions {
+		versions[i].definition = versions[i].redacted()
+	}
+	return versions
+}
+
+func (r *Registry) serveRollback(request *http.Request) (int, any, error) {
+	ctx, name := request.Context(), request.PathValue("name")
+	body, err := readBody(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	var to struct {
+		Version int64 `json:"version"`
+	}
+	if err := json.Unmarshal(body, &to, json.RejectUnknownMembers(true)); err != nil && len(body) > 0 {
+		return 0, nil, refusal{http.StatusBadRequest, explainJSON(err)}
+	}
+	current, err := r.changeTool(ctx, name, "tool rolled back", func(tx *sql.Tx) error { return rollBack(ctx, tx, name, to.Version) })
+	return http.StatusOK, current, err
+}
+
+func (r *Registry) serveDelete(request *http.Request) (int, any, error) {
+	ctx, name := request.Context(), request.PathValue("name")
+	err := r.change(ctx, func(tx *sql.Tx) error { return deleteTool(ctx, tx, name) })
+	if err == nil {
+		r.log.Info("tool deleted", "tool", name, "by", adminOf(ctx))
+	}
+	return http.StatusNoContent, nil, err
+}
+
+func (r *Registry) serveTools(request *http.Request) (int, any, error) {
+	tools, err := selectVersions(request.Context(), r.store.DB, isCurrent)
+	return http.StatusOK, map[string]any{"tools": shown(tools...)}, err
+}
+
+func (r *Registry) serveTool(request *http.Request) (int, any, error) {
+	current, err := currentVersion(request.Context(), r.store.DB, request.PathValue("name"))
+	return http.StatusOK, shown(current)[0], err
+}
+
+func (r *Registry) serveVersions(request *http.Request) (int, any, error) {
+	name := request.PathValue("name")
+	versions, err := selectVersions(request.Context(), r.store.DB, `v.name = $1`, name)
+	if err == nil && len(versions) == 0 {
+		err = noSuchTool(name)
+	}
+	return http.StatusOK, map[string]any{"versions": shown(versions...)}, err
+}
+
+func (r *Registry) serveVersion(request *http.Request) (int, any, error) {
+	name := request.PathValue("name")
+	number, _ := strconv.ParseInt(request.PathValue("version"), 10, 64)
+	found, err := selectVersions(request.Context(), r.store.DB, `v.name = $1 AND v.version = $2`, name, number)
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(found) == 0 {
+		return 0, nil, refusal{http.StatusNotFound, fmt.Errorf("%s has no version %.20q", name, request.PathValue("version"))}
+	}
+	return http.StatusOK, shown(found...)[0], nil
+}
+
+func (r *Registry) serveRuns(request *http.Request) (int, any, error) {
+	ctx, name := request.Context(), request.PathValue("name")
+	limit, err := strconv.Atoi(cmp.Or(request.URL.Query().Get("limit"), defaultLimit))
+	if err != nil || limit < 1 || limit > runsKept {
+		return 0, nil, refusal{http.StatusBadRequest, fmt.Errorf("limit must be from 1 to %d", runsKept)}
+	}
+	if _, err := currentVersion(ctx, r.store.DB, name); err != nil {
+		return 0, nil, err
+	}
+	runs, err := r.runs.latest(ctx, name, limit)
+	return http.StatusOK, map[string]any{"runs": runs}, err
+}

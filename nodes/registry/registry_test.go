@@ -1,0 +1,274 @@
+package registry
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/store/storetest"
+)
+
+// startService answers with its path and the request's body, or fails as the path says.
+func startService(t *testing.T) string {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch r.URL.Path {
+		case "/fail":
+			http.Error(w, "no such city", http.StatusUnprocessableEntity)
+		case "/moved":
+			http.Redirect(w, r, "/execute", http.StatusTemporaryRedirect)
+		case "/hang":
+			<-r.Context().Done()
+		case "/drop":
+			panic(http.ErrAbortHandler)
+		case "/binary":
+			_, _ = w.Write([]byte{0xff})
+		case "/private":
+			_, password, _ := r.BasicAuth()
+			fmt.Fprint(w, password == "planted" && r.Header.Get("X-Key") == "planted" && r.URL.RawQuery == "key=planted")
+		default:
+			fmt.Fprintf(w, "%s %s\n", r.URL.Path, body)
+		}
+	}))
+	t.Cleanup(service.Close)
+	return service.URL
+}
+
+func at(url string) string { return fmt.Sprintf(`"url":%q`, url) }
+
+func TestVersionsRollbackAndDeleteAcrossReplicas(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		service, a, b := startService(t), start(t, location, Config{MaxTools: 1}), start(t, location, Config{})
+		serves := func(want string) {
+			t.Helper()
+			const arguments = `{"n":9007199254740993,"a":1}`
+			contains(t, a.call("t", arguments).Text, want)
+			eventually(t, "the other replica serves "+want, func() bool { return strings.Contains(b.call("t", arguments).Text, want) })
+		}
+		contains(t, a.ask("GET /api/tools", "", 200), `{"tools":[]}`)
+		contains(t, a.register("t", at(service)), `"version":1,"current":true,"registered_by":"ops"`)
+		serves(`/execute {"n":9007199254740993,"a":1}`)
+		contains(t, a.ask("POST /api/tools", "\uFEFF"+strings.ReplaceAll(registration(" t ", at(service)), ",", ",\r\n"), 200), `"version":1`)
+		contains(t, a.ask("POST /api/tools/t/rollback", "", 409), "at version 1")
+		contains(t, a.ask("POST /api/tools", registration("u", at(service)), 409), "registry.max_tools")
+
+		contains(t, a.register("t", at(service+"/two")), `"version":2`)
+		serves("/two")
+		contains(t, a.ask("POST /api/tools/t/rollback", "", 200), `"version":1,"current":true`)
+		serves("/execute")
+		contains(t, b.ask("GET /api/tools/t/versions", "", 200), `"version":2,"current":false`, `"version":1,"current":true`)
+		contains(t, b.ask("GET /api/tools/t/versions/2", "", 200), "/two")
+		contains(t, a.register("t", at(service+"/three")), `"version":3`)
+		a.ask("POST /api/tools/t/rollback", `{"version":2}`, 200)
+		a.ask("POST /api/tools/t/rollback", `{"version":"x"}`, 400)
+		serves("/two")
+		if runs := a.runsOf("t"); len(runs) < 4 || runs[0].Caller != "ann" || runs[0].Outcome != "ok" || runs[0].TimeMS <= 0 {
+			t.Errorf("runs = %+v", runs)
+		}
+
+		a.ask("DELETE /api/tools/t", "", 204)
+		serves("unknown tool")
+		for _, route := range []string{"GET /api/tools/t", "DELETE /api/tools/t", "GET /api/tools/t/versions", "GET /api/tools/t/versions/x",
+			"GET /api/tools/t/runs", "POST /api/tools/t/rollback", "GET /api/tools/%00%ff"} {
+			b.ask(route, "", 404)
+		}
+	})
+}
+
+func TestBadRegistrationsNameTheCause(t *testing.T) {
+	r, url := start(t, storetest.SQLite(t), Config{}), at(startService(t))
+	schema := func(s string) string { return `{"name":"t","description":"d",` + url + `,"inputSchema":` + s + `}` }
+	for body, want := range map[string]string{
+		``:                                    "not JSON",
+		`[]`:                                  "the body must be an object",
+		`{"name":"t",` + url + `}`:            "description is missing",
+		registration("a/b", url):              "name must be",
+		registration("t", `"env":{}`):         "exactly one of",
+		registration("t", url+`,"image":"x"`): "exactly one of",
+		registration("t", `"command":"jq ."`): "command must be a list",
+		registration("t", `"comand":["jq"]`):  `unknown field \"comand\"`,
+		registration("t", `"command":["jq"],"contract":"grpc"`):          "stdio or http",
+		registration("t", `"command":["jq"],"port":8080`):                "port needs",
+		registration("t", `"command":["jq"],"env":{"A B":"1"}`):          "not the name of a variable",
+		registration("t", `"image":"--privileged"`):                      "not the name of an image",
+		registration("t", `"url":"ftp://u:planted@127.0.0.1"`):           "url must be",
+		registration("t", url+`,"env":{"A":"planted"}`):                  "not run here",
+		registration("t", url+`,"headers":{"A":"planted\n"}`):            "HTTP does not allow",
+		registration("t", url+`,"headers":{"A":"[redacted]"}`):           "give the real value",
+		registration("t", url+`,"limits":{"timeout":30}`):                "limits.timeout must be a string",
+		registration("t", url+`,"limits":{"timeout":"1h"}`):              "registry.max_timeout",
+		registration("t", url+`,"limits":{"rate":"fast"}`):               "not a rate",
+		registration("t", url+`,"limits":{"concurrency":-1}`):            "negative",
+		registration("t", `"command":["jq"],"limits":{"memory":"1TiB"}`): "registry.max_memory",
+		schema(`null`): `\"type\": \"object\"`,
+		schema(`{"type":"object","required":"n"}`):                                           "required",
+		schema(`{"type":"object","$ref":"other.json"}`):                                      "stay within the schema",
+		schema(`{"type":"object","properties":{"n":{"type":"array","x-mcp-header":"a b"}}}`): "header",
+	} {
+		contains(t, r.ask("POST /api/register-tool", body, 400), want)
+	}
+	r.ask("POST /api/register-tool", strings.Repeat(" ", int(maxBody)+1), 413)
+	contains(t, r.ask("GET /api/tools", "", 200), `{"tools":[]}`)
+}
+
+func TestArgumentsAreCheckedFirst(t *testing.T) {
+	r, url := start(t, storetest.SQLite(t), Config{}), at(startService(t))
+	r.register("t", url)
+	r.ask("POST /api/tools", `{"name":"loop","description":"d","input_schema":{"type":"object","$ref":"#"},`+url+`}`, 201)
+	for _, c := range [][3]string{{"t", `{"n":"1"}`, "'/n'"}, {"t", `{"n":"x","n":1}`, "duplicate"}, {"t", `[]`, "want object"}, {"loop", `{}`, "cycle"}} {
+		got := r.call(c[0], c[1])
+		if contains(t, got.Text, c[2]); got.Failure.Code != nodes.InvalidArguments || len(r.runsOf(c[0])) != 0 {
+			t.Errorf("%s: %+v", c[1], got)
+		}
+	}
+	contains(t, r.call("t", `null`).Text, "/execute {}")
+}
+
+func TestServiceFailures(t *testing.T) {
+	r, service := start(t, storetest.SQLite(t), Config{}), startService(t)
+	hangsUp := httptest.NewServer(nil)
+	hangsUp.Close()
+	for _, c := range []struct {
+		rest, want string
+		code       nodes.Code
+	}{
+		{at(service + "/fail"), "HTTP status 422.\nEnd of its output:\nno such city", ""},
+		{at(service + "/moved"), "HTTP status 307", ""},
+		{at(service + "/drop"), "may have run", ""},
+		{at(hangsUp.URL + "/planted"), "did not run", ""},
+		{at(service + "/binary"), "not UTF-8", nodes.BadReply},
+		{at(service+"/hang") + `,"limits":{"timeout":"50ms"}`, "time limit of 50ms", nodes.Timeout},
+		{at(service) + `,"limits":{"output":"4"}`, "output limit of 4 B", nodes.TooLarge},
+	} {
+		r.register("t", c.rest)
+		got := r.call("t", `{}`)
+		if contains(t, got.Text, c.want); !got.IsError || got.Failure.Code != c.code {
+			t.Errorf("%s: %+v", c.rest, got)
+		}
+	}
+}
+
+func TestSecretsReachTheServiceAndNoListing(t *testing.T) {
+	r := start(t, storetest.SQLite(t), Config{})
+	url := strings.Replace(startService(t), "//", "//u:planted@", 1) + "/private?key=planted"
+	contains(t, r.register("t", at(url)+`,"headers":{"X-Key":"planted"}`), `"X-Key":"[redacted]"`)
+	contains(t, r.call("t", `{}`).Text, "true")
+	for _, path := range []string{"", "/t", "/t/versions", "/t/versions/1"} {
+		contains(t, r.ask("GET /api/tools"+path, "", 200), "/private?[redacted]")
+	}
+}
+
+func TestRateLimitOutlastsANewVersion(t *testing.T) {
+	r, service := start(t, storetest.SQLite(t), Config{}), startService(t)
+	r.register("t", at(service)+`,"limits":{"rate":"1/h"}`)
+	contains(t, r.call("t", `{}`).Text, "/execute")
+	r.register("t", at(service+"/two")+`,"limits":{"rate":"1/h"}`)
+	if got := r.call("t", `{}`).Failure; got.Code != nodes.RateLimited || got.RetryAfterMS < 3_000_000 || got.RetryAfterMS > 3_600_000 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestConcurrencyLimits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, busy, other, third := &Registry{running: newGate(2)}, &tool{gate: newGate(1)}, &tool{gate: newGate(1)}, &tool{gate: newGate(1)}
+		admit := func(to *tool, want bool, after time.Duration) {
+			began := time.Now()
+			if got := r.admit(context.Background(), to); got != want || time.Since(began) != after {
+				t.Errorf("admitted: %v after %s; want %v after %s", got, time.Since(began), want, after)
+			}
+		}
+		admit(busy, true, 0)
+		var queue sync.WaitGroup
+		for range maxWaiting {
+			queue.Go(func() { admit(busy, false, maxWait) })
+		}
+		synctest.Wait()
+		admit(busy, false, 0)
+		admit(other, true, 0)
+		admit(third, false, maxWait)
+		queue.Wait()
+		time.AfterFunc(time.Second, r.running.leave)
+		admit(third, true, time.Second)
+	})
+}
+
+func TestHistoryIsBounded(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		r, service := start(t, location, Config{}), startService(t)
+		for i := range versionsKept + 1 {
+			r.register("t", at(fmt.Sprint(service, "/", i)))
+		}
+		r.ask("GET /api/tools/t/versions/1", "", 404)
+		r.ask("GET /api/tools/t/versions/2", "", 200)
+		for i := range runsKept + 5 {
+			r.runs.add(run{name: "t", StartedAt: time.UnixMilli(int64(i)), usage: usage{CPUMS: 1.234}})
+		}
+		r.runs.add(run{name: "deleted"})
+		runs, stored := r.runsOf("t"), 0
+		if err := r.store.DB.QueryRow(`SELECT COUNT(*) FROM registry_runs`).Scan(&stored); err != nil || stored != runsKept {
+			t.Errorf("%d runs are stored, %v", stored, err)
+		}
+		if runs[0].StartedAt.UnixMilli() != runsKept+4 || runs[0].CPUMS != 1.234 {
+			t.Errorf("newest run: %+v", runs[0])
+		}
+	})
+}
+
+func TestCallsGoOnWithoutTheStore(t *testing.T) {
+	r, url := start(t, storetest.SQLite(t), Config{}), at(startService(t))
+	r.register("t", url)
+	r.store.DB.Close()
+	contains(t, r.call("t", `{}`).Text, "/execute")
+	contains(t, r.ask("POST /api/tools", registration("u", url), 503), "the store")
+}
+
+// The test runs itself as a child, which registers tools until it is killed.
+func TestAcknowledgedRegistrationsSurviveKill(t *testing.T) {
+	if location := os.Getenv("KILLED_STORE"); location != "" {
+		r := start(t, location, Config{})
+		for i := range r.config.MaxTools {
+			name := fmt.Sprintf("t%d-%d", os.Getpid(), i)
+			r.register(name, at(os.Getenv("KILLED_SERVICE")))
+			fmt.Println(name)
+		}
+		return
+	}
+	storetest.Each(t, func(t *testing.T, location string) {
+		service := startService(t)
+		var acknowledged []string
+		for _, killAfter := range []int{1, 7, 20} {
+			child := exec.Command(os.Args[0], "-test.run=^TestAcknowledgedRegistrationsSurviveKill$")
+			child.Env = append(os.Environ(), "KILLED_STORE="+location, "KILLED_SERVICE="+service)
+			stdout, _ := child.StdoutPipe()
+			if err := child.Start(); err != nil {
+				t.Fatal(err)
+			}
+			for lines, n := bufio.NewScanner(stdout), 1; lines.Scan(); n++ {
+				if acknowledged = append(acknowledged, lines.Text()); n == killAfter {
+					_ = child.Process.Kill()
+				}
+			}
+			if err := child.Wait(); err == nil {
+				t.Fatal("the child was not killed")
+			}
+		}
+		restarted := start(t, location, Config{})
+		for _, name := range acknowledged {
+			contains(t, restarted.call(name, `{}`).Text, "/execute")
+		}
+		if len(acknowledged) < 28 {
+			t.Errorf("only %d registrations", len(acknowledged))
+		}
+	})
+}

@@ -1,0 +1,66 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/time/rate"
+
+	"mcpedge/nodes/sandbox"
+)
+
+// tool is a version made ready for calls.
+type tool struct {
+	version
+	schema *jsonschema.Schema
+	limits limits
+	gate   *gate
+	pace   *rate.Limiter
+}
+
+func compile(v version) (*tool, error) {
+	schema, err := compileSchema(v.InputSchema)
+	if err != nil {
+		return nil, err
+	}
+	limits, err := v.Limits.parse()
+	if err != nil {
+		return nil, err
+	}
+	t := &tool{version: v, schema: schema, limits: limits, gate: newGate(limits.concurrency), pace: newPace(limits.rate)}
+	return t, t.servable()
+}
+
+// servable finds out whether the SDK takes the tool, which it tells by panicking.
+func (t *tool) servable() (err error) {
+	defer func() {
+		if refusal := recover(); refusal != nil {
+			err = fmt.Errorf("inputSchema: %v", refusal)
+		}
+	}()
+	mcp.NewServer(&mcp.Implementation{}, nil).AddTool(t.listed(), nil)
+	return nil
+}
+
+func (t *tool) listed() *mcp.Tool {
+	return &mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, Annotations: t.Annotations}
+}
+
+// succeed makes an earlier version's calls count against this one's limits.
+func (t *tool) succeed(earlier *tool) {
+	if earlier.limits.concurrency == t.limits.concurrency {
+		t.gate = earlier.gate
+	}
+	if earlier.limits.rate == t.limits.rate {
+		t.pace = earlier.pace
+	}
+}
+
+// spec keeps to the operator's caps, which may have come down since the registration.
+func (t *tool) spec(config Config) sandbox.Spec {
+	bounds := t.limits.run
+	bounds.Time, bounds.Memory = min(bounds.Time, config.MaxTimeout), min(bounds.Memory, config.MaxMemory)
+	return sandbox.Spec{Command: slices.Concat(t.Command, t.Entrypoint), Image: t.Image, Env: t.Env, Network: t.Network, Limits: bounds}
+}
