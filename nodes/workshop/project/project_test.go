@@ -252,7 +252,7 @@ func TestTidyRefuses(t *testing.T) {
 		"wrong type":        {Name: "t", InputSchema: json.RawMessage(`{"type":"object","required":true}`)},
 		"more than 32 deep": {Name: "t", InputSchema: json.RawMessage(deep)},
 		"not a pattern":     {Name: "t", Calls: Patterns{"/"}},
-		"twice":             {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"$ref":"#"}},"properties":{}}`)},
+		"twice":             {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{}},"properties":{}}`)},
 	} {
 		if _, err := tool.Tidy(); !strings.Contains(fmt.Sprint(err), advice) {
 			t.Errorf("got %v, want %q", err, advice)
