@@ -1,6 +1,7 @@
 package workshop
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,13 +54,15 @@ func (w *Workshop) run(ctx context.Context, script runner.Script, reach *reach) 
 		return nil, err
 	}
 	var result *mcp.CallToolResult
+	text := cmp.Or(string(outcome.Value), "null")
 	switch {
 	case outcome.Failure != nil:
 		result = failedResult(*outcome.Failure, script.Code, reach.acted.Load())
 	case runner.Nested(ctx): // the script that called gets exactly the value
-		return textResult(string(outcome.Value)), nil
+		return textResult(text), nil
+	case len(outcome.Value) == 0 && outcome.Console == "" && !reach.confined:
+		result = textResult("The script ran and returned nothing. To get a value, write return at its top level.")
 	default:
-		text := string(outcome.Value)
 		if strings.HasPrefix(text, `"`) {
 			_ = json.Unmarshal(outcome.Value, &text) // a string reads better bare
 		}

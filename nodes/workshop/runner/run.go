@@ -26,7 +26,8 @@ type Script struct {
 	Host Host
 }
 
-// Outcome is how a script ended: with a Value, which is JSON, or a Failure.
+// Outcome is how a script ended: with a Failure, or a Value, which is JSON or
+// empty for undefined.
 type Outcome struct {
 	Value   []byte
 	Failure *worker.Failure

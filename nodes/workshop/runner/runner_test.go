@@ -73,7 +73,7 @@ func TestValues(t *testing.T) {
 	const text = `await call("n", "t", {content: [{type: "text", text: %q}]})`
 	for code, want := range map[string]string{
 		`return 1`: `1`,
-		``:         `null`,
+		``:         ``,
 		"\ufeffconst a = 'é😀'\r\nreturn a // end": `"é😀"`,
 		`const args = 2; return args`:             `2`,
 		`return args`:                             `{}`,

@@ -25,7 +25,7 @@ const (
 	Request Kind = 'q' // an operation's name, a space, and its arguments as JSON
 	Sleep   Kind = 'z' // milliseconds until an Answer is wanted
 	Console Kind = 'c' // one line
-	Done    Kind = 'd' // the return value as JSON
+	Done    Kind = 'd' // the return value as JSON, or nothing for undefined
 	Failed  Kind = 'f' // a Failure
 )
 

@@ -165,7 +165,7 @@
       scope.args = parse(args);
       const value = compileOnly ? null : await script();
       returned = true;
-      emit("d", 0, JSON.stringify(value, plain) ?? "null");
+      emit("d", 0, JSON.stringify(value, plain) ?? "");
     } catch (error) {
       emit("f", 0, show(error), error instanceof Error ? error.stack : "");
     }
