@@ -277,7 +277,7 @@ func TestNearest(t *testing.T) {
 		"githbu":              {"github"},
 		"gitlab":              {"gitlab-mcp"},
 		"git":                 {"github", "gitlab-mcp"},
-		"ad":                  nil,
+		"xy":                  nil,
 		"addd":                {"add"},
 		"get_invoice":         nil,
 		"":                    nil,

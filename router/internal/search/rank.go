@@ -55,15 +55,21 @@ func (v *view) best(limit int) []ranked {
 	var bar ranked
 	least := uint32(1)
 	clears := func(r ranked) bool { return bar.score == 0 || v.compare(r, bar) < 0 }
-	for i, score := range v.scores {
-		if score < least {
+	for i, scores := 0, v.scores; i < len(scores); i++ {
+		if scores[i] < least {
 			continue
 		}
-		candidate := ranked{doc: v.first + i, score: float64(score)}
+		candidate := ranked{doc: v.first + i, score: float64(scores[i])}
 		if !clears(candidate) {
 			continue
 		}
-		candidate.score *= float64(v.weight(candidate.doc))
+		weight := v.weight(candidate.doc)
+		if weight == 0 {
+			s, tool := v.tool(candidate.doc)
+			i += len(s.names) - tool - 1 // the rest of the segment is as hidden
+			continue
+		}
+		candidate.score *= float64(weight)
 		if !clears(candidate) || !v.visible(candidate.doc) {
 			continue
 		}

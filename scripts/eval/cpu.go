@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+const (
+	// Searches and calls take turns, so that background work falls on both.
+	rounds         = 10
+	searchesARound = 280
+	callsARound    = 3000
+	// clockTick is the unit of /proc/PID/stat on every Linux that Go supports.
+	clockTick = 10 * time.Millisecond
+)
+
+// measureCPU compares the gateway's CPU time for a search and a forwarded call.
+func measureCPU(ctx context.Context, g *gateway, servers catalog, queries []query) (string, error) {
+	search := func(i int) error {
+		_, _, err := g.callTool(ctx, "list_nodes", map[string]any{"query": queries[i%len(queries)].Text})
+		return err
+	}
+	call := func(int) error {
+		_, _, err := g.callTool(ctx, "call_node_tool", map[string]any{"node_id": servers[0].id, "tool_name": servers[0].toolNames[0]})
+		return err
+	}
+	var searching, calling time.Duration
+	for round := range rounds {
+		if err := g.addCPU(&searching, round*searchesARound, searchesARound, search); err != nil {
+			return "", err
+		}
+		if err := g.addCPU(&calling, 0, callsARound, call); err != nil {
+			return "", err
+		}
+	}
+	searching, calling = searching/(rounds*searchesARound), calling/(rounds*callsARound)
+	return fmt.Sprintf("CPU of a search (%v) is %.1f times that of a forwarded call (%v)\n",
+		searching.Round(time.Microsecond), float64(searching)/float64(calling), calling.Round(time.Microsecond)), nil
+}
+
+func (g *gateway) addCPU(total *time.Duration, first, count int, request func(i int) error) error {
+	before, err := g.cpuTime()
+	for i := first; i < first+count && err == nil; i++ {
+		err = request(i)
+	}
+	if err != nil {
+		return err
+	}
+	after, err := g.cpuTime()
+	*total += after - before
+	return err
+}
+
+func (g *gateway) cpuTime() (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", g.process.Process.Pid))
+	if err != nil {
+		return 0, fmt.Errorf("-cpu needs Linux: %w", err)
+	}
+	// utime and stime are fields 14 and 15; the name, field 2, may hold spaces.
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	var user, system int64
+	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
+	return time.Duration(user+system) * clockTick, err
+}

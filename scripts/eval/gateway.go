@@ -1,0 +1,185 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+const loadTimeout = 10 * time.Minute
+
+// A gateway is a running mcpedge, with every setting at its default.
+type gateway struct {
+	url     string
+	folder  string
+	process *exec.Cmd
+	log     bytes.Buffer
+	exited  chan struct{}
+}
+
+// startGateway returns once every server's tools are loaded.
+func startGateway(ctx context.Context, binary string, servers catalog, mocksURL string) (*gateway, error) {
+	address, err := freeAddress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &gateway{url: "http://" + address + "/mcp", exited: make(chan struct{})}
+	if g.folder, err = os.MkdirTemp("", "mcpedge-eval"); err != nil {
+		return nil, err
+	}
+	if err = g.start(ctx, binary, address, servers, mocksURL); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(g.folder))
+	}
+	if err = g.awaitTools(ctx, len(servers)); err != nil {
+		g.stop()
+		return nil, fmt.Errorf("%w\n%s", err, &g.log)
+	}
+	return g, nil
+}
+
+func freeAddress(ctx context.Context) (string, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+func (g *gateway) start(ctx context.Context, binary, address string, servers catalog, mocksURL string) error {
+	config := fmt.Appendf(nil, "listen: %s\nnodes:\n", address)
+	for i, s := range servers {
+		config = fmt.Appendf(config, "  - {id: %q, url: \"%s/%d\"}\n", s.id, mocksURL, i)
+	}
+	path := filepath.Join(g.folder, "config.yaml")
+	if err := os.WriteFile(path, config, 0o600); err != nil {
+		return err
+	}
+	g.process = exec.CommandContext(ctx, binary, "serve", "--config", path)
+	g.process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "MCP") })
+	g.process.Stderr = &g.log
+	if err := g.process.Start(); err != nil {
+		return fmt.Errorf("%w; run make build first", err)
+	}
+	go func() {
+		_ = g.process.Wait()
+		close(g.exited)
+	}()
+	return nil
+}
+
+func (g *gateway) stop() {
+	_ = g.process.Process.Kill()
+	<-g.exited
+	_ = os.RemoveAll(g.folder)
+}
+
+func (g *gateway) awaitTools(ctx context.Context, nodes int) error {
+	deadline := time.After(loadTimeout)
+	for {
+		loaded, err := g.loadedNodes(ctx)
+		if loaded == nodes {
+			return nil
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-g.exited:
+			return errors.New("the gateway stopped")
+		case <-deadline:
+			return errors.Join(fmt.Errorf("only %d of %d nodes loaded", loaded, nodes), err)
+		}
+	}
+}
+
+// loadedNodes counts nodes up to the first that has no tools yet.
+func (g *gateway) loadedNodes(ctx context.Context) (count int, err error) {
+	for arguments := map[string]any{}; ; {
+		page, err := g.listNodes(ctx, arguments)
+		if err != nil {
+			return count, err
+		}
+		for _, node := range page.Nodes {
+			if node.ToolCount == 0 {
+				return count, nil
+			}
+			count++
+		}
+		if page.NextCursor == "" {
+			return count, nil
+		}
+		arguments["cursor"] = page.NextCursor
+	}
+}
+
+// A listing is one answer of list_nodes.
+type listing struct {
+	Matches []struct {
+		NodeID string `json:"node_id"`
+		Tool   struct {
+			Name        string          `json:"name"`
+			InputSchema json.RawMessage `json:"inputSchema"`
+		} `json:"tool"`
+	} `json:"matches"`
+	Nodes []struct {
+		ToolCount int `json:"tool_count"`
+	} `json:"nodes"`
+	NextCursor string `json:"next_cursor"`
+	bytes      int
+}
+
+func (g *gateway) listNodes(ctx context.Context, arguments map[string]any) (page listing, err error) {
+	text, size, err := g.callTool(ctx, "list_nodes", arguments)
+	if err != nil {
+		return page, err
+	}
+	page.bytes = size
+	err = json.Unmarshal([]byte(text), &page)
+	return page, err
+}
+
+// callTool returns a result's text, and the result's size as it was sent.
+func (g *gateway) callTool(ctx context.Context, name string, arguments map[string]any) (string, int, error) {
+	raw, err := g.request(ctx, "tools/call", map[string]any{"name": name, "arguments": arguments})
+	if err != nil {
+		return "", 0, err
+	}
+	var result struct {
+		Content []struct{ Text string }
+		IsError bool
+	}
+	if json.Unmarshal(raw, &result) != nil || result.IsError || len(result.Content) != 1 {
+		return "", 0, fmt.Errorf("%s failed: %s", name, raw)
+	}
+	return result.Content[0].Text, len(raw), nil
+}
+
+func (g *gateway) request(ctx context.Context, method string, params map[string]any) (json.RawMessage, error) {
+	body, err := compact(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	var reply struct{ Result, Error json.RawMessage }
+	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil || reply.Result == nil {
+		return nil, errors.Join(fmt.Errorf("%s: %s %s", method, response.Status, reply.Error), err)
+	}
+	return reply.Result, nil
+}
