@@ -35,7 +35,7 @@ func start(t testing.TB, location string, config Config) *replica {
 	t.Helper()
 	r := &replica{t: t}
 	registry, err := Open(t.Context(), config, Options{
-		Store: storetest.Open(t, location), Sandbox: sandbox.New(sandbox.Config{}, sandbox.Options{}), Publisher: r, Log: slog.New(slog.DiscardHandler),
+		Store: storetest.Open(t, location), Sandbox: sandbox.New(sandbox.Config{Engine: "podman", Runtime: "runc", Limits: sandbox.Limits{Time: 2 * time.Minute}}, sandbox.Options{}), Publisher: r, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -112,9 +112,14 @@ func TestBadRegistrationsNameTheCause(t *testing.T) {
 		registration("t", url+`,"limits":{"concurrency":-1}`):            "negative",
 		registration("t", `"command":["jq"],"limits":{"memory":"1TiB"}`): "registry.max_memory",
 		schema(`null`): `\"type\": \"object\"`,
-		schema(`{"type":"object","required":"n"}`):                                           "required",
-		schema(`{"type":"object","$ref":"other.json"}`):                                      "stay within the schema",
-		schema(`{"type":"object","properties":{"n":{"type":"array","x-mcp-header":"a b"}}}`): "header",
+		schema(`{"type":"object","required":"n"}`):                                              "required",
+		schema(`{"type":"object","$ref":"other.json"}`):                                         "in this schema",
+		schema(`{"type":"object","$ref":"#"}`):                                                  "back to itself",
+		schema(`{"type":"object","$defs":{"a/b":{"not":{"anyOf":[{"$ref":"#/$defs/a~1b"}]}}}}`): "back to itself",
+		schema(`{"type":"object","properties":{"n":{"type":"int"}}}`):                           "is not a type",
+		schema(`{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`):         "draft-07",
+		schema(`{"type":"object","properties":{"n":null}}`):                                     "inputSchema",
+		schema(`{"type":"object","properties":{"n":{"type":"array","x-mcp-header":"a b"}}}`):    "header",
 	} {
 		contains(t, r.ask("POST /api/register-tool", body, 400), want)
 	}
@@ -125,8 +130,9 @@ func TestBadRegistrationsNameTheCause(t *testing.T) {
 func TestArgumentsAreCheckedFirst(t *testing.T) {
 	r, url := start(t, storetest.SQLite(t), Config{}), at(startService(t))
 	r.register("t", url)
-	r.ask("POST /api/tools", `{"name":"loop","description":"d","input_schema":{"type":"object","$ref":"#"},`+url+`}`, 201)
-	for _, c := range [][3]string{{"t", `{"n":"1"}`, "'/n'"}, {"t", `{"n":"x","n":1}`, "duplicate"}, {"t", `[]`, "want object"}, {"loop", `{}`, "cycle"}} {
+	r.ask("POST /api/tools", `{"name":"tree","description":"d","input_schema":{"$schema":"http://json-schema.org/draft-07/schema","type":"object",
+		"properties":{"child":{"$ref":"#"},"n":{"$ref":"#/definitions/n"}},"definitions":{"n":{"maximum":3}}},`+url+`}`, 201)
+	for _, c := range [][3]string{{"t", `{"n":"1"}`, "/properties/n"}, {"t", `{"n":"x","n":1}`, "duplicate"}, {"t", `[]`, `want "object"`}, {"tree", `{"child":{"n":4}}`, "maximum"}} {
 		got := r.call(c[0], c[1])
 		if contains(t, got.Text, c[2]); got.Failure.Code != nodes.InvalidArguments || len(r.runsOf(c[0])) != 0 {
 			t.Errorf("%s: %+v", c[1], got)

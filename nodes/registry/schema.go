@@ -3,50 +3,135 @@ package registry
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 )
 
 const (
-	schemaURL         = "tool:///inputSchema"
 	maxComplaintBytes = 2000
+	// maxApplied bounds the subschemas that apply to one value. The validator
+	// would follow a $ref that leads back to itself until the stack overflows.
+	maxApplied = 1000
 )
 
-func compileSchema(written []byte) (*jsonschema.Schema, error) {
-	var document map[string]any
-	if err := json.Unmarshal(written, &document); err != nil || document["type"] != "object" {
-		return nil, errors.New(`inputSchema must be a JSON Schema with "type": "object"`)
+func compileSchema(written []byte) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := schema.UnmarshalJSON(written); err != nil && len(written) > 0 {
+		return nil, err
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
-	if err := compiler.AddResource(schemaURL, document); err != nil {
-		return nil, fmt.Errorf("inputSchema: %w", err)
+	switch {
+	case schema.Type != "object":
+		return nil, errors.New(`it must be a JSON Schema with "type": "object"`)
+	case strings.Contains(schema.Schema, "/draft-07/"):
+		schema.Schema = "http://json-schema.org/draft-07/schema#"
+	case schema.Schema == "" || strings.Contains(schema.Schema, "/2020-12/"):
+		schema.Schema = ""
+	default:
+		return nil, errors.New("$schema must be draft 2020-12 or draft-07, or be left out")
 	}
-	schema, err := compiler.Compile(schemaURL)
-	if err != nil {
-		return nil, fmt.Errorf("inputSchema: %s", strings.ReplaceAll(err.Error(), schemaURL, ""))
+	schema.ID = ""
+	if err := eachSchema(&schema, func(s *jsonschema.Schema) error { return checkKeywords(&schema, s) }); err != nil {
+		return nil, err
 	}
-	return schema, nil
+	return schema.Resolve(nil)
 }
 
-// noLoader replaces the library's default, which would read the gateway's files.
-type noLoader struct{}
+// checkKeywords finds the mistakes that the validator takes as they come.
+func checkKeywords(root, s *jsonschema.Schema) error {
+	known := []string{"", "object", "array", "string", "number", "integer", "boolean", "null"}
+	for _, name := range append([]string{s.Type}, s.Types...) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%q is not a type; write one of%s", name, strings.Join(known, " "))
+		}
+	}
+	if s.ID != "" || s.DynamicRef != "" {
+		return errors.New("$dynamicRef, and $id below the top, are not supported")
+	}
+	budget := maxApplied
+	return spendOnApplied(root, s, &budget)
+}
 
-func (noLoader) Load(string) (any, error) {
-	return nil, errors.New("a $ref must stay within the schema")
+func spendOnApplied(root, s *jsonschema.Schema, budget *int) error {
+	if *budget--; *budget < 0 {
+		return fmt.Errorf("a $ref leads back to itself, or more than %d subschemas apply to one value", maxApplied)
+	}
+	applied := appliedInPlace(s)
+	if s.Ref != "" {
+		target := lookUp(root, s.Ref)
+		if target == nil {
+			return fmt.Errorf(`$ref %.100q must be "#", or point to an entry of $defs, definitions or properties in this schema`, s.Ref)
+		}
+		applied = append(applied, target)
+	}
+	for _, next := range applied {
+		if err := spendOnApplied(root, next, budget); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookUp follows a reference such as #/$defs/address/properties/city.
+func lookUp(s *jsonschema.Schema, ref string) *jsonschema.Schema {
+	fragment, local := strings.CutPrefix(ref, "#")
+	pointer, err := url.PathUnescape(fragment)
+	if !local || err != nil || !jsontext.Pointer(pointer).IsValid() {
+		return nil
+	}
+	for steps := slices.Collect(jsontext.Pointer(pointer).Tokens()); len(steps) > 0 && s != nil; {
+		named := map[string]map[string]*jsonschema.Schema{"$defs": s.Defs, "definitions": s.Definitions, "properties": s.Properties}[steps[0]]
+		switch {
+		case steps[0] == "items":
+			s, steps = s.Items, steps[1:]
+		case len(steps) > 1:
+			s, steps = named[steps[1]], steps[2:]
+		default:
+			return nil
+		}
+	}
+	return s
+}
+
+// appliedInPlace returns the subschemas that apply to the same value as s.
+func appliedInPlace(s *jsonschema.Schema) []*jsonschema.Schema {
+	return present(slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.Not, s.If, s.Then, s.Else}), s.DependentSchemas, s.DependencySchemas)
+}
+
+func eachSchema(s *jsonschema.Schema, visit func(*jsonschema.Schema) error) error {
+	if err := visit(s); err != nil {
+		return err
+	}
+	single := []*jsonschema.Schema{s.Items, s.AdditionalItems, s.Contains, s.UnevaluatedItems, s.AdditionalProperties, s.PropertyNames, s.UnevaluatedProperties}
+	for _, child := range present(slices.Concat(appliedInPlace(s), single, s.PrefixItems, s.ItemsArray), s.Defs, s.Definitions, s.Properties, s.PatternProperties) {
+		if err := eachSchema(child, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func present(schemas []*jsonschema.Schema, named ...map[string]*jsonschema.Schema) []*jsonschema.Schema {
+	for _, group := range named {
+		schemas = slices.AppendSeq(schemas, maps.Values(group))
+	}
+	return slices.DeleteFunc(schemas, func(s *jsonschema.Schema) bool { return s == nil })
 }
 
 // checkArguments refuses a repeated key too: the tool might read the one that was not checked.
-func checkArguments(schema *jsonschema.Schema, arguments []byte) error {
+func checkArguments(schema *jsonschema.Resolved, arguments []byte) error {
 	var value any
-	if err := json.Unmarshal(arguments, &value); err != nil {
-		return fmt.Errorf("%.*s", maxComplaintBytes, err)
+	err := json.Unmarshal(arguments, &value)
+	if err == nil {
+		err = schema.Validate(value)
 	}
-	if err := schema.Validate(value); err != nil {
-		_, causes, _ := strings.Cut(err.Error(), "\n") // The first line only names the schema.
-		return fmt.Errorf("%.*s", maxComplaintBytes, causes)
+	if err != nil {
+		return fmt.Errorf("%.*s", maxComplaintBytes, err)
 	}
 	return nil
 }

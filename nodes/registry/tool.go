@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/time/rate"
 
 	"mcpedge/nodes/sandbox"
@@ -14,7 +14,7 @@ import (
 // tool is a version made ready for calls.
 type tool struct {
 	version
-	schema *jsonschema.Schema
+	schema *jsonschema.Resolved
 	limits limits
 	gate   *gate
 	pace   *rate.Limiter
@@ -23,7 +23,7 @@ type tool struct {
 func compile(v version) (*tool, error) {
 	schema, err := compileSchema(v.InputSchema)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("inputSchema: %w", err)
 	}
 	limits, err := v.Limits.parse()
 	if err != nil {
