@@ -58,6 +58,9 @@ func (b *bubblewrap) prepare(_ context.Context, p plan) (starter, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.Dir != "" && !v.has(p.Dir) {
+		return nil, errors.New("the folder to start in is not among those that the program may read")
+	}
 	v.planStaging()
 	jp := jailPlan{bwrap: bwrap, view: v, limits: p.Limits, cgroups: b.cgroups(), needsSockets: p.needsSockets}
 	jp.command = slices.Concat([]string{"/bin/sh", "-c", jp.initScript(), "sandbox", program}, p.Command[1:])
@@ -77,6 +80,11 @@ func (b *bubblewrap) viewFor(p plan) (*view, string, error) {
 	v := newView(b.hidden())
 	for _, path := range slices.Concat(b.readOnly, p.ReadOnly) {
 		if err := v.show(path); err != nil {
+			return nil, "", err
+		}
+	}
+	for _, path := range p.Programs {
+		if err := v.showProgram(path); err != nil {
 			return nil, "", err
 		}
 	}

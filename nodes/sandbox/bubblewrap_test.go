@@ -113,7 +113,7 @@ func TestRunsLeaveNoDescriptors(t *testing.T) {
 		spec.Network = []string{"example.com"}
 		run(t, s, spec, "")
 		_, _ = s.Post(t.Context(), spec, 8080, "/", nil)
-		spec.Dir = "/absent"
+		spec.Dir = "/usr/absent"
 		if _, err := s.Stream(t.Context(), spec, io.Discard); err == nil {
 			t.Error("it started in a folder that does not exist")
 		}

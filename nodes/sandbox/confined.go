@@ -19,7 +19,7 @@ type confined struct {
 	*process.Child
 	box     box
 	limits  Limits
-	stderr  *tail
+	stderr  *process.Tail
 	sockets sockets
 	started time.Time
 
@@ -40,7 +40,7 @@ func (s *Sandbox) start(ctx context.Context, spec Spec, port int, log io.Writer)
 	if err != nil {
 		return nil, err
 	}
-	c := &confined{limits: p.Limits, stderr: &tail{copy: log}, ended: make(chan struct{})}
+	c := &confined{limits: p.Limits, stderr: &process.Tail{Copy: log}, ended: make(chan struct{})}
 	c.Child, err = process.Spawn(c.stderr, func(stdio process.Stdio) (process.Family, error) {
 		c.box, err = start(stdio)
 		return c.box, err
@@ -81,7 +81,7 @@ func (c *confined) awaitReady(ctx context.Context) (err error) {
 		// A sandbox that fails says why as it exits, so it is not killed at once.
 		c.Child.Stop()
 		c.sockets.close()
-		return fmt.Errorf("%w: %s", err, c.stderr.lastLines(3))
+		return fmt.Errorf("%w: %s", err, c.stderr.LastLines(3))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -85,9 +86,9 @@ type container struct {
 	link     atomic.Pointer[net.UnixConn]
 	linked   chan struct{} // closed when ready is done with the link
 
-	killed atomic.Bool
-	ended  chan struct{}
-	used   usage
+	killed     atomic.Bool
+	lastResort *time.Timer // kills the client, after which Wait removes the container
+	used       usage
 }
 
 func (c *container) start(p containerPlan, stdio process.Stdio) (err error) {
@@ -120,7 +121,9 @@ func (c *container) start(p containerPlan, stdio process.Stdio) (err error) {
 	}
 	cmd := exec.Command(string(c.client), slices.Concat(args, []string{"--entrypoint=" + command[0], p.image}, command[1:])...)
 	cmd.Env = process.Environment(nil)
-	c.family, err = process.StartFamily(cmd, stdio)
+	if c.family, err = process.StartFamily(cmd, stdio); err == nil {
+		c.lastResort = time.AfterFunc(math.MaxInt64, c.family.Kill)
+	}
 	return err
 }
 
@@ -174,8 +177,8 @@ func (c *container) ready() (sockets, error) {
 }
 
 func (c *container) Wait() error {
-	defer close(c.ended)
 	err := c.family.Wait()
+	c.lastResort.Stop()
 	if c.listener != nil {
 		// A short run can be over while its connection still waits to be accepted.
 		select {
@@ -225,14 +228,13 @@ func (c *container) Terminate() {
 }
 
 func (c *container) Kill() {
-	c.killed.Store(true)
+	if c.killed.Swap(true) {
+		return
+	}
 	if link := c.link.Load(); link != nil {
 		_ = link.CloseWrite()
-		select {
-		case <-c.ended:
-			return
-		case <-time.After(killPatience):
-		}
+		c.lastResort.Reset(killPatience)
+		return
 	}
 	c.family.Kill()
 }

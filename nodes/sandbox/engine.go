@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -40,10 +39,10 @@ func (c client) ask(ctx context.Context, patience time.Duration, args ...string)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, string(c), args...)
 	var stdout bytes.Buffer
-	stderr := &tail{copy: io.Discard}
+	stderr := new(process.Tail)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = process.Environment(nil), &stdout, stderr, time.Second
 	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("%s %s: %w: %s", filepath.Base(string(c)), args[0], err, stderr.lastLines(1))
+		return nil, fmt.Errorf("%s %s: %w: %s", filepath.Base(string(c)), args[0], err, stderr.LastLines(1))
 	}
 	return stdout.Bytes(), nil
 }
@@ -150,7 +149,7 @@ func (e *engine) prepare(ctx context.Context, p plan) (starter, error) {
 		flags = append(flags, "--runtime", e.cfg.Runtime)
 	}
 	return func(stdio process.Stdio) (box, error) {
-		run := &container{client: c, ended: make(chan struct{})}
+		run := &container{client: c}
 		return run, run.start(containerPlan{flags, found.ID, command, p.Env, !remote}, stdio)
 	}, nil
 }

@@ -27,6 +27,16 @@ func sandboxUser() (uid, gid int) {
 	return os.Getuid(), os.Getgid()
 }
 
+// HandOver makes the user that programs run as the owner of folder and all in it.
+func HandOver(folder string) error {
+	if !isRoot() {
+		return nil
+	}
+	return filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, nobody, nobody))
+	})
+}
+
 // canEnter reports whether the sandbox's user can pass from top down into folder.
 func canEnter(top, folder string) bool {
 	if !isRoot() {
@@ -68,10 +78,7 @@ func (v *view) dropRoot(attributes *syscall.SysProcAttr) error {
 	attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	for _, mount := range v.mounts {
 		if mount.Writable {
-			err := filepath.WalkDir(mount.Source, func(path string, _ fs.DirEntry, err error) error {
-				return errors.Join(err, os.Lchown(path, nobody, nobody))
-			})
-			if err != nil {
+			if err := HandOver(mount.Source); err != nil {
 				return err
 			}
 		}

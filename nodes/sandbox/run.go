@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"mcpedge/nodes/setting"
 )
 
 // Run runs spec once, in a fresh sandbox, with stdin as its input. A program
@@ -77,11 +79,18 @@ func (c *confined) readOutput(from io.Reader) ([]byte, error) {
 
 // watchDisk measures a folder on the real disk, which has no size of its own.
 func (c *confined) watchDisk(folder string) {
+	if Outgrows(folder, c.limits.Disk, c.ended) {
+		c.exceed(DiskLimit)
+	}
+}
+
+// Outgrows measures folder until it is larger than limit, or done is closed.
+func Outgrows(folder string, limit setting.Size, done <-chan struct{}) bool {
 	const entryCost = 4096
 	for pause := time.Second; ; {
 		select {
-		case <-c.ended:
-			return
+		case <-done:
+			return false
 		case <-time.After(pause):
 		}
 		began, size := time.Now(), int64(0)
@@ -93,9 +102,8 @@ func (c *confined) watchDisk(folder string) {
 			}
 			return nil
 		})
-		if size > int64(c.limits.Disk) {
-			c.exceed(DiskLimit)
-			return
+		if size > int64(limit) {
+			return true
 		}
 		pause = max(time.Second, 10*time.Since(began))
 	}

@@ -28,6 +28,9 @@ type Spec struct {
 	Network []string
 	// ReadOnly names absolute paths to show in their own place. Not with Image.
 	ReadOnly []string
+	// Programs names further programs that Command runs, such as its
+	// interpreter, so that their installations are shown too. Not with Image.
+	Programs []string
 	// Mounts show folders in another place. Not with Image.
 	Mounts []Mount
 	// Dir is where the program starts. The default is the image's own, else WorkFolder.
@@ -48,7 +51,7 @@ func (s Spec) Validate() error {
 	switch {
 	case s.Image == "" && (len(s.Command) == 0 || s.Command[0] == ""):
 		return errors.New("give a command or an image")
-	case s.Image != "" && len(s.ReadOnly)+len(s.Mounts) > 0:
+	case s.Image != "" && len(s.ReadOnly)+len(s.Programs)+len(s.Mounts) > 0:
 		return errors.New("an image cannot read this machine's files")
 	case s.Image != "" && !isImageName(s.Image):
 		return fmt.Errorf("%q is not the name of an image; write it like registry.example.com/tool:1.0", s.Image)

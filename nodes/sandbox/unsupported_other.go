@@ -13,6 +13,9 @@ import (
 // RunHelper does nothing: the helper runs only on Linux.
 func RunHelper() {}
 
+// HandOver does nothing: programs are confined only on Linux.
+func HandOver(string) error { return nil }
+
 type bubblewrap struct{}
 
 func newBubblewrap(Config, func() []string) backend { return bubblewrap{} }

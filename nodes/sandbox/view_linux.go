@@ -71,6 +71,15 @@ func (v *view) add(path, actual string) {
 	}
 }
 
+// has reports whether path is in a place that the sandbox sees.
+func (v *view) has(path string) bool {
+	places := slices.Concat(v.shown, slices.Collect(maps.Keys(v.links)), []string{"/tmp", WorkFolder})
+	for _, mount := range v.mounts {
+		places = append(places, mount.Target)
+	}
+	return withinAny(path, places)
+}
+
 // show makes path readable. Its errors reach models, so they hold only the path's last part.
 func (v *view) show(path string) error {
 	name := filepath.Base(path)
