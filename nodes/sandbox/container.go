@@ -120,7 +120,8 @@ func (c *container) start(p containerPlan, stdio process.Stdio) (err error) {
 		args, command = append(args, flags...), append(helper, command...)
 	}
 	cmd := exec.Command(string(c.client), slices.Concat(args, []string{"--entrypoint=" + command[0], p.image}, command[1:])...)
-	cmd.Env = process.Environment(nil)
+	// Podman leaves a file named oom in its working folder when memory runs out.
+	cmd.Env, cmd.Dir = process.Environment(nil), os.TempDir()
 	if c.family, err = process.StartFamily(cmd, stdio); err == nil {
 		c.lastResort = time.AfterFunc(math.MaxInt64, c.family.Kill)
 	}
