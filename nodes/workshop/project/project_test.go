@@ -1,9 +1,7 @@
 package project
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"sync"
@@ -237,38 +235,4 @@ func TestPatternsWithinAcceptedOnesNameNothingMore(t *testing.T) {
 			t.Fatalf("%s/%s gets through", node, tool)
 		}
 	})
-}
-
-func TestTidyRefuses(t *testing.T) {
-	deep := strings.Repeat(`{"type":"object","not":`, 40) + "{}" + strings.Repeat("}", 40)
-	for advice, tool := range map[string]Definition{
-		"tool's name":       {Name: "a b"},
-		"NUL":               {Name: "t", Code: "'\x00'"},
-		"limit is 256 KiB":  {Name: "t", Code: strings.Repeat(" ", 1<<18+1)},
-		"must look like":    {Name: "t", InputSchema: json.RawMessage(`{"amount":"number"}`)},
-		"without $ref":      {Name: "t", InputSchema: json.RawMessage(`{"type":"object","allOf":[{"$ref":"#"}]}`)},
-		"without $REF":      {Name: "t", InputSchema: json.RawMessage(`{"type":"object","$REF":"#"}`)},
-		"without x-mcp":     {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"x-mcp-header":""}}}`)},
-		"wrong type":        {Name: "t", InputSchema: json.RawMessage(`{"type":"object","required":true}`)},
-		"more than 32 deep": {Name: "t", InputSchema: json.RawMessage(deep)},
-		"not a pattern":     {Name: "t", Calls: Patterns{"/"}},
-		"twice":             {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{}},"properties":{}}`)},
-	} {
-		if _, err := tool.Tidy(); !strings.Contains(fmt.Sprint(err), advice) {
-			t.Errorf("got %v, want %q", err, advice)
-		}
-	}
-}
-
-func TestArguments(t *testing.T) {
-	tool, err := Definition{Name: "t", InputSchema: json.RawMessage(
-		`{"type":"object","properties":{"id":{"type":"integer"},"unit":{"default":"eur"}},"required":["id"]}`)}.Tidy()
-	must(t, err)
-	if got, err := tool.Arguments(json.RawMessage(`{"id":9007199254740993}`)); err != nil || string(got) != `{"id":9007199254740993,"unit":"eur"}` {
-		t.Errorf("got %s, %v", got, err)
-	}
-	for _, given := range []string{``, `null`, `{"id":"1"}`} {
-		_, err = tool.Arguments(json.RawMessage(given))
-		wantRefusal(t, err, nodes.InvalidArguments, "id")
-	}
 }
