@@ -49,9 +49,6 @@ func taking[In any](run func(context.Context, *call, In) (any, error)) func(cont
 	return func(ctx context.Context, c *call) (any, error) {
 		var in In
 		if err := json.Unmarshal(c.arguments, &in); err != nil {
-			if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-				return nil, apicall.BadArgument("argument %q cannot be %s", mismatch.Field, mismatch.Value)
-			}
 			return nil, err
 		}
 		return run(ctx, c, in)
@@ -112,12 +109,13 @@ func (t tool) check(raw json.RawMessage, checks map[string]*jsonschema.Resolved)
 	}
 	maps.DeleteFunc(given, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
 	var problems []string
+	var err error
 	for _, a := range t.arguments {
 		if given[a.name] == nil {
 			if a.required {
 				problems = append(problems, fmt.Sprintf("missing required argument %q", a.name))
 			}
-		} else if err := validate(checks[a.name], given[a.name]); err != nil {
+		} else if given[a.name], err = validate(checks[a.name], given[a.name]); err != nil {
 			problems = append(problems, fmt.Sprintf("argument %q: %s", a.name, apicall.Clip(strings.TrimPrefix(err.Error(), "validating root: "), 400)))
 		}
 	}
@@ -132,12 +130,16 @@ func (t tool) check(raw json.RawMessage, checks map[string]*jsonschema.Resolved)
 	return json.Marshal(given)
 }
 
-func validate(schema *jsonschema.Resolved, raw json.RawMessage) error {
+// validate returns the value, with an integer like 5.0 written as 5.
+func validate(schema *jsonschema.Resolved, raw json.RawMessage) (json.RawMessage, error) {
 	var value any
 	if err := json.Unmarshal(raw, &value); err != nil {
-		return err
+		return nil, err
 	}
-	return schema.Validate(value)
+	if err := schema.Validate(value); err != nil || schema.Schema().Type != "integer" {
+		return raw, err
+	}
+	return json.Marshal(value)
 }
 
 // resultOf answers with one block of compact JSON.
