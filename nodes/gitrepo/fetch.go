@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func runTool(ctx context.Context, command process.Command, each func(line string
 	var stderr process.Tail
 	child, err := command.Start(ctx, nodes.Launch{Log: &stderr, Progress: func(string) {}})
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer child.Stop()
 	defer context.AfterFunc(ctx, child.Stop)()
@@ -55,12 +56,10 @@ func runTool(ctx context.Context, command process.Command, each func(line string
 	if err := lines.Err(); err != nil {
 		return err
 	}
-	if err := child.Wait(); ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		return fmt.Errorf("%w: %s", err, stderr.LastLines(5))
+	if err = child.Wait(); err != nil {
+		err = fmt.Errorf("%w: %s", err, stderr.LastLines(5))
 	}
-	return nil
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 func ignoreLine(string) error { return nil }

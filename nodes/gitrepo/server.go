@@ -8,11 +8,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"mcpedge/nodes"
 	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/setting"
 )
 
 // Server is the program of a git node. All its processes run one commit: the
@@ -33,33 +33,21 @@ type Server struct {
 func (c *Cache) Server(cfg Config, base string) *Server {
 	cfg = cfg.tidy()
 	if transport, _ := transportOf(cfg.Repo); transport == "file" {
-		cfg.Repo = localPath(cfg.Repo, base)
+		cfg.Repo = setting.Path(cfg.Repo).Resolve(base)
 	}
 	cfg.Build = cfg.Build.over(c.shared)
 	return &Server{cache: c, cfg: cfg, remote: remote{repo: cfg.Repo}}
 }
 
-func localPath(repo, base string) string {
-	if rest, ok := strings.CutPrefix(repo, "~/"); ok {
-		base, _ = os.UserHomeDir()
-		repo = rest
-	}
-	if filepath.IsAbs(repo) || strings.HasPrefix(repo, "file://") {
-		return repo
-	}
-	absolute, _ := filepath.Abs(filepath.Join(base, repo))
-	return absolute
-}
-
-// Pinned returns the program for one commit of a repository that Switches.Admit has admitted.
-func (c *Cache) Pinned(cfg Config, commit string) *Server {
+// pinned returns the program for one commit of a repository that came over the network.
+func (c *Cache) pinned(cfg Config, commit string) *Server {
 	s := c.Server(cfg, "")
 	s.commit, s.remote.listed = commit, true
 	return s
 }
 
-// Resolve returns the commit that the ref of admitted settings names now.
-func Resolve(ctx context.Context, cfg Config) (string, error) {
+// resolveListed returns the commit that settings from the network name now.
+func resolveListed(ctx context.Context, cfg Config) (string, error) {
 	cfg = cfg.tidy()
 	return remote{repo: cfg.Repo, listed: true}.resolve(ctx, cfg.Ref)
 }

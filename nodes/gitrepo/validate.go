@@ -120,11 +120,10 @@ func (s Switches) Validate() error {
 	return s.Build.Validate()
 }
 
-// ErrNotAllowed says that a repository is not among the allowed ones.
-var ErrNotAllowed = errors.New("the repository is not under any of git.allowed_repos")
+var errNotAllowed = errors.New("the repository is not under any of git.allowed_repos")
 
-// Admit reports why settings that came over the network may not run.
-func (s Switches) Admit(c Config) error {
+// admit reports why settings that came over the network may not run.
+func (s Switches) admit(c Config) error {
 	if err := c.Validate(); err != nil {
 		return err
 	}
@@ -141,7 +140,7 @@ func (s Switches) Admit(c Config) error {
 			return nil
 		}
 	}
-	return ErrNotAllowed
+	return errNotAllowed
 }
 
 // isCanonical reports whether a URL leads where its text says, so that prefixes can be compared as text.

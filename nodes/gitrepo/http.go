@@ -1,0 +1,172 @@
+package gitrepo
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/setting"
+)
+
+const (
+	maxBody        = 64 * setting.KiB
+	maxName        = 64
+	maxDescription = 2000
+)
+
+// refusal is an error that the admin can act on.
+type refusal struct {
+	status int
+	error
+}
+
+func noSuchServer(name string) error {
+	return refusal{http.StatusNotFound, fmt.Errorf("no server is registered as %.100q", name)}
+}
+
+func checkName(name string) error {
+	if name == "" || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || strings.ContainsAny(name[:1], "_-") {
+		return refusal{http.StatusBadRequest, fmt.Errorf("name must be up to %d of a-z, 0-9, _ and -, and start with a letter or digit", maxName)}
+	}
+	return nil
+}
+
+// Routes returns the handlers of the API by their patterns. They do not check who asks.
+func (r *Registry) Routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"POST /api/nodes":                  r.answering(r.serveRegister),
+		"GET /api/nodes/{id}/registration": r.answering(r.serveRegistration),
+		"DELETE /api/nodes/{id}":           r.answering(r.serveDelete),
+	}
+}
+
+func (o Options) answering(serve func(*http.Request) (status int, body any, err error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		status, body, err := serve(request)
+		if err != nil {
+			o.fail(w, err)
+			return
+		}
+		answer(w, status, body)
+	}
+}
+
+func (o Options) fail(w http.ResponseWriter, err error) {
+	refused, ok := errors.AsType[refusal](err)
+	if !ok {
+		o.Log.Error("a request about a server from git failed", "error", err)
+		refused = refusal{http.StatusServiceUnavailable, errors.New("the request failed; the gateway's log has the cause")}
+	}
+	answer(w, refused.status, map[string]string{"error": refused.Error()})
+}
+
+func answer(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	if body != nil {
+		_ = json.NewEncoder(w).Encode(body)
+	}
+}
+
+func readRegistration(body io.Reader) (registration Registration, err error) {
+	content, err := io.ReadAll(io.LimitReader(body, int64(maxBody)+1))
+	if len(content) > int(maxBody) {
+		return registration, refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %s", maxBody)}
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err == nil {
+		err = decoder.Decode(&registration)
+	}
+	if err == nil && decoder.More() {
+		err = errors.New("there is more than one value")
+	}
+	if err != nil {
+		return registration, refusal{http.StatusBadRequest, fmt.Errorf(`%w; send {"name": …, "git": {"repo": …, "ref": …, "entrypoint": …}}`, err)}
+	}
+	if len(registration.Description) > maxDescription {
+		return registration, refusal{http.StatusBadRequest, fmt.Errorf("description is longer than %d bytes", maxDescription)}
+	}
+	registration.Name = strings.TrimSpace(registration.Name)
+	return registration, checkName(registration.Name)
+}
+
+func (r *Registry) serveRegister(request *http.Request) (int, any, error) {
+	registration, err := readRegistration(request.Body)
+	if err != nil {
+		return 0, nil, err
+	}
+	stored, created, err := r.register(request.Context(), registration)
+	if err != nil {
+		return 0, nil, err
+	}
+	admin, _ := nodes.CallerOf(request.Context())
+	r.Log.Info("server registered", "name", stored.name, "commit", stored.commit, "by", admin.Name)
+	shown, err := stored.shown()
+	if created {
+		return http.StatusCreated, shown, err
+	}
+	return http.StatusOK, shown, err
+}
+
+// nameIn takes both a server's name and its node's ID.
+func nameIn(request *http.Request) (string, error) {
+	name := strings.TrimPrefix(request.PathValue("id"), IDPrefix)
+	if checkName(name) != nil {
+		return "", noSuchServer(name)
+	}
+	return name, nil
+}
+
+func (r *Registry) serveRegistration(request *http.Request) (int, any, error) {
+	name, err := nameIn(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	rows, err := r.rows(request.Context(), "WHERE name = $1", name)
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(rows) == 0 {
+		return 0, nil, noSuchServer(name)
+	}
+	shown, err := rows[0].shown()
+	return http.StatusOK, shown, err
+}
+
+func (r *Registry) serveDelete(request *http.Request) (int, any, error) {
+	name, err := nameIn(request)
+	if err == nil {
+		err = r.delete(request.Context(), name)
+	}
+	if err == nil {
+		admin, _ := nodes.CallerOf(request.Context())
+		r.Log.Info("server deleted", "name", name, "by", admin.Name)
+	}
+	return http.StatusNoContent, nil, err
+}
+
+// Registered is a stored registration as the API shows it, without the values of variables.
+type Registered struct {
+	NodeID string `json:"node_id"`
+	Registration
+	Commit       string    `json:"commit"`
+	RegisteredAt time.Time `json:"registered_at"`
+}
+
+func (r row) shown() (Registered, error) {
+	shown := Registered{NodeID: IDPrefix + r.name, Commit: r.commit, RegisteredAt: time.UnixMilli(r.registeredAt).UTC()}
+	err := json.Unmarshal([]byte(r.registration), &shown.Registration)
+	for _, env := range []map[string]string{shown.Git.Env, shown.Git.Build.Env} {
+		for name := range env {
+			env[name] = "[redacted]"
+		}
+	}
+	return shown, err
+}

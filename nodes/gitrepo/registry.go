@@ -1,0 +1,232 @@
+package gitrepo
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/store"
+)
+
+const (
+	// IDPrefix starts the node ID of a registered server.
+	IDPrefix = "registry."
+
+	topic      = "git"
+	maxServers = 1000
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Registration is a server as an admin describes it. Limits and this
+// machine's files are for the config file alone to grant.
+type Registration struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Git         Source `json:"git"`
+}
+
+// Source is the part of Config that may come over the network.
+type Source struct {
+	Repo       string            `json:"repo"`
+	Ref        string            `json:"ref,omitempty"`
+	Dir        string            `json:"dir,omitempty"`
+	Entrypoint string            `json:"entrypoint,omitempty"`
+	Args       []string          `json:"args,omitempty"`
+	Runtime    string            `json:"runtime,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
+	Network    []string          `json:"network,omitempty"`
+	Build      struct {
+		Network []string          `json:"network,omitzero"`
+		Env     map[string]string `json:"env,omitempty"`
+	} `json:"build,omitzero"`
+}
+
+func (s Source) config() Config {
+	return Config{
+		Repo: s.Repo, Ref: s.Ref, Dir: s.Dir, Entrypoint: s.Entrypoint, Args: s.Args, Runtime: s.Runtime,
+		Env: s.Env, Network: s.Network, Build: Build{Network: s.Build.Network, Env: s.Build.Env},
+	}
+}
+
+// Options are what run-time servers need from the gateway.
+type Options struct {
+	Switches  Switches
+	Cache     *Cache
+	Publisher nodes.Publisher
+	Log       *slog.Logger
+}
+
+// vet returns the commit of settings from the network, or why they cannot run.
+func (o Options) vet(ctx context.Context, cfg Config) (string, error) {
+	if err := o.Switches.admit(cfg); errors.Is(err, errNotAllowed) {
+		return "", refusal{http.StatusForbidden, err}
+	} else if err != nil {
+		return "", refusal{http.StatusBadRequest, err}
+	}
+	if err := o.Cache.sandbox.Check(ctx, sandbox.Spec{Command: []string{"/bin/sh"}}); err != nil {
+		return "", refusal{http.StatusServiceUnavailable, err}
+	}
+	commit, err := resolveListed(ctx, cfg)
+	if err != nil {
+		return "", refusal{http.StatusUnprocessableEntity, err}
+	}
+	return commit, nil
+}
+
+// row is a registration as it is stored.
+type row struct {
+	name, registration, commit string
+	registeredAt               int64
+}
+
+type served struct {
+	row
+	version string
+	server  *Server
+}
+
+// Registry keeps the servers that admins register, and publishes each as a node.
+type Registry struct {
+	Options
+	store *store.Store
+
+	reloading sync.Mutex
+	served    map[string]served
+
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+// OpenRegistry publishes the stored servers, and follows other replicas' changes until Close.
+func OpenRegistry(ctx context.Context, db *store.Store, options Options) (*Registry, error) {
+	if err := db.Migrate(ctx, topic, migrations); err != nil {
+		return nil, err
+	}
+	r := &Registry{Options: options, store: db, served: map[string]served{}}
+	if err := r.reload(ctx); err != nil {
+		return nil, fmt.Errorf("load registered servers: %w", err)
+	}
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.watching.Go(func() { db.Watch(ctx, topic, r.Log, r.reload) })
+	return r, nil
+}
+
+// Close withdraws the nodes.
+func (r *Registry) Close() {
+	r.stop()
+	r.watching.Wait()
+	r.reloading.Lock()
+	defer r.reloading.Unlock()
+	for name := range r.served {
+		r.Publisher.Withdraw(IDPrefix + name)
+	}
+}
+
+func (r *Registry) rows(ctx context.Context, condition string, args ...any) ([]row, error) {
+	return store.Select(ctx, r.store.DB, func(r *row) []any { return []any{&r.name, &r.registration, &r.commit, &r.registeredAt} },
+		`SELECT name, registration, commit_hash, registered_at FROM git_servers `+condition, args...)
+}
+
+func (r *Registry) reload(ctx context.Context) error {
+	r.reloading.Lock()
+	defer r.reloading.Unlock()
+	rows, err := r.rows(ctx, "")
+	if err != nil {
+		return err
+	}
+	wanted := map[string]bool{}
+	for _, stored := range rows {
+		var registration Registration
+		err := json.Unmarshal([]byte(stored.registration), &registration)
+		if err == nil {
+			err = r.Switches.admit(registration.Git.config()) // allowed_repos may have shrunk
+		}
+		if err != nil {
+			r.Log.Warn("a registered server is not served", "name", stored.name, "error", err)
+			continue
+		}
+		wanted[stored.name] = true
+		if err := r.publish(ctx, stored, registration); err != nil {
+			return err
+		}
+	}
+	for name := range r.served {
+		if !wanted[name] {
+			r.Publisher.Withdraw(IDPrefix + name)
+			delete(r.served, name)
+		}
+	}
+	return nil
+}
+
+// publish leaves a node's processes alone unless what they run has changed.
+func (r *Registry) publish(ctx context.Context, stored row, registration Registration) error {
+	now := r.served[stored.name]
+	if now.row == stored {
+		return nil
+	}
+	if version := stored.commit + "-" + digest(registration.Git); version != now.version {
+		now.version, now.server = version, r.Cache.pinned(registration.Git.config(), stored.commit)
+	}
+	err := r.Publisher.Publish(ctx, nodes.Published{
+		ID: IDPrefix + stored.name, Description: registration.Description, Program: now.server, Version: now.version,
+	})
+	if err == nil {
+		now.row = stored
+		r.served[stored.name] = now
+	}
+	return err
+}
+
+// register returns once the server is stored, and served by this replica.
+func (r *Registry) register(ctx context.Context, registration Registration) (stored row, created bool, err error) {
+	commit, err := r.vet(ctx, registration.Git.config())
+	if err != nil {
+		return row{}, false, err
+	}
+	encoded, _ := json.Marshal(registration) // it is plain data
+	stored = row{registration.Name, string(encoded), commit, time.Now().UnixMilli()}
+	err = r.store.Update(ctx, topic, func(tx *sql.Tx) error {
+		var all, others int
+		err := tx.QueryRowContext(ctx, `SELECT COUNT(*), COUNT(NULLIF(name, $1)) FROM git_servers`, stored.name).Scan(&all, &others)
+		if err != nil {
+			return err
+		}
+		if created = all == others; others >= maxServers {
+			return refusal{http.StatusConflict, fmt.Errorf("%d servers are registered, which is the limit; delete one", maxServers)}
+		}
+		_, err = tx.ExecContext(ctx, `INSERT INTO git_servers (name, registration, commit_hash, registered_at) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (name) DO UPDATE SET registration = $2, commit_hash = $3, registered_at = $4`,
+			stored.name, stored.registration, stored.commit, stored.registeredAt)
+		return err
+	})
+	if err != nil {
+		return row{}, false, err
+	}
+	return stored, created, r.reload(ctx)
+}
+
+func (r *Registry) delete(ctx context.Context, name string) error {
+	err := r.store.Update(ctx, topic, func(tx *sql.Tx) error {
+		err := tx.QueryRowContext(ctx, `DELETE FROM git_servers WHERE name = $1 RETURNING name`, name).Scan(&name)
+		if errors.Is(err, sql.ErrNoRows) {
+			return noSuchServer(name)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return r.reload(ctx)
+}
