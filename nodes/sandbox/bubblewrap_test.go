@@ -105,6 +105,24 @@ func TestBubblewrapAsAPlainUser(t *testing.T) {
 	}
 }
 
+func TestRunsSpareChildrenThatDieWithTheirThread(t *testing.T) {
+	s, dir := newSandbox(sandbox.Options{}), t.TempDir()
+	for range 30 {
+		bystander := exec.Command("cat")
+		bystander.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		stdin, _ := bystander.StdinPipe()
+		if err := bystander.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() {
+			if err := errors.Join(stdin.Close(), bystander.Wait()); err != nil {
+				t.Error(err)
+			}
+		})
+		run(t, s, sandbox.Spec{Command: []string{"true"}, ReadOnly: []string{dir}}, "")
+	}
+}
+
 func TestRunsLeaveNoDescriptors(t *testing.T) {
 	s := newSandbox(sandbox.Options{})
 	cycle := func() int {

@@ -37,7 +37,15 @@ type jail struct {
 func startJail(p jailPlan, stdio process.Stdio) (box, error) {
 	j := &jail{plan: p, ended: make(chan struct{})}
 	started := make(chan error)
-	go j.own(stdio, started)
+	if len(p.view.staged) > 0 {
+		onSpareThread(func() { j.own(stdio, started) })
+	} else {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			j.own(stdio, started)
+		}()
+	}
 	if err := <-started; err != nil {
 		<-j.ended
 		return nil, err
@@ -45,21 +53,9 @@ func startJail(p jailPlan, stdio process.Stdio) (box, error) {
 	return j, nil
 }
 
-// own keeps one thread for the life of the sandbox, since --die-with-parent
+// own needs one thread for the life of the sandbox, since --die-with-parent
 // acts when the thread that started it ends.
 func (j *jail) own(stdio process.Stdio, started chan<- error) {
-	runtime.LockOSThread()
-	staged := len(j.plan.view.staged) > 0
-	if staged && unix.Gettid() == os.Getpid() {
-		// Staging spoils its thread, and the main one cannot be thrown away.
-		defer runtime.UnlockOSThread()
-		go j.own(stdio, started)
-		<-j.ended
-		return
-	}
-	if !staged {
-		defer runtime.UnlockOSThread()
-	}
 	defer close(j.ended)
 	err := j.start(stdio)
 	started <- err

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -89,6 +90,25 @@ func (v *view) dropRoot(attributes *syscall.SysProcAttr) error {
 		}
 	}
 	return nil
+}
+
+// onSpareThread starts work on a thread that ends with it. That cannot be the
+// main thread, nor one with a child, which may have asked to die with its parent.
+func onSpareThread(work func()) {
+	placed := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WNOTHREAD, nil)
+		if hasChild := err == nil; !hasChild && unix.Gettid() != os.Getpid() {
+			close(placed)
+			work()
+			return
+		}
+		onSpareThread(work) // finds another, since this one is held
+		runtime.UnlockOSThread()
+		close(placed)
+	}()
+	<-placed
 }
 
 // stage gives the calling thread mounts of its own, among which each source
