@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -162,7 +163,7 @@ nodes:
 	equal(t, commandOf(c.Static()[0]).Args, []string{"010", "1.10", "yes", "~", "null", "", " padded ", "2024-01-01", "9007199254740993"})
 	equal(t, commandOf(c.Static()[0]).Env, map[string]string{"API_KEY": "0x1F", "api_key": "two", "MixedCase": "true", "http_proxy": "", "my.dotted.Name": "1e3"})
 	equal(t, c.Static()[1].CallerHeaders, map[string]map[string]string{"Alice.Smith@Example.com": {"X-Api-Key": "k"}})
-	equal(t, mustParse(t, "git: {build: {env: {PIP_Index.URL: x}}}").Git.Build.Env, map[string]string{"PIP_Index.URL": "x"})
+	equal(t, mustParse(t, "git: {build: {env: {PIP_Index_URL: x}}}").Git.Build.Env, map[string]string{"PIP_Index_URL": "x"})
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -319,17 +320,14 @@ func TestWarnings(t *testing.T) {
 
 func BenchmarkParse(b *testing.B) {
 	for _, count := range []int{1000, 10_000} {
-		text := "nodes:\n" + strings.Repeat("  - {url: 'http://host/#', description: d, headers: {A: b}}\n", count)
-		var numbered strings.Builder
-		for i, part := range strings.Split(text, "#") {
-			if i > 0 {
-				numbered.WriteString(itemKey("", i))
-			}
-			numbered.WriteString(part)
+		var text strings.Builder
+		text.WriteString("nodes:\n")
+		for i := range count {
+			fmt.Fprintf(&text, "  - {url: 'http://host/%d', description: d, headers: {A: b}}\n", i)
 		}
-		b.Run(itemKey("nodes", count), func(b *testing.B) {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				equal(b, len(mustParse(b, numbered.String()).Static()), count)
+				equal(b, len(mustParse(b, text.String()).Static()), count)
 			}
 		})
 	}

@@ -39,6 +39,8 @@ func (p place) String() string {
 type problem struct {
 	place
 	message string
+	// mayQuote marks a message that may have a setting's value in it.
+	mayQuote bool
 }
 
 // problems collects all that is wrong, so that one run shows it.
@@ -51,19 +53,25 @@ type problems struct {
 }
 
 func (p *problems) fail(at place, format string, args ...any) {
-	p.errors = append(p.errors, problem{at, fmt.Sprintf(format, args...)})
+	p.errors = append(p.errors, problem{place: at, message: fmt.Sprintf(format, args...)})
 }
 
 func (p *problems) warn(at place, format string, args ...any) {
-	p.warnings = append(p.warnings, problem{at, fmt.Sprintf(format, args...)})
+	p.warnings = append(p.warnings, problem{place: at, message: fmt.Sprintf(format, args...)})
 }
 
-// check records each line of another package's error. That may quote a value,
-// so what came from a variable is put back as ${NAME}.
+// check records each line of another package's error.
 func (p *problems) check(at place, err error) {
 	if err == nil {
 		return
 	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		p.errors = append(p.errors, problem{place: at, message: line, mayQuote: true})
+	}
+}
+
+// variableHider puts ${NAME} back in place of what came from a variable.
+func (p *problems) variableHider() *strings.Replacer {
 	var pairs []string
 	for _, text := range slices.SortedFunc(maps.Keys(p.variables), longestFirst) {
 		if len(text) >= minHidden {
@@ -71,9 +79,7 @@ func (p *problems) check(at place, err error) {
 			pairs = append(pairs, quoted[1:len(quoted)-1], name, text, name)
 		}
 	}
-	for line := range strings.SplitSeq(strings.NewReplacer(pairs...).Replace(err.Error()), "\n") {
-		p.fail(at, "%s", line)
-	}
+	return strings.NewReplacer(pairs...)
 }
 
 func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
@@ -96,6 +102,12 @@ func (p *problems) at(key string) place {
 func (p *problems) failed() bool { return len(p.errors) > 0 }
 
 func (p *problems) err() error {
+	hider := p.variableHider()
+	for i, found := range p.errors {
+		if found.mayQuote {
+			p.errors[i].message = hider.Replace(found.message)
+		}
+	}
 	lines := linesOf(p.errors)
 	if more := len(lines) - maxProblems; more > 0 {
 		lines = append(lines[:maxProblems], fmt.Sprintf("and %d more", more))

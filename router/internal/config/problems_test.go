@@ -93,6 +93,11 @@ func TestAllProblemsAreShownAtOnceUpToALimit(t *testing.T) {
 	equal(t, lines[20], "and 5 more")
 }
 
+func TestAProblemInANestedSectionIsShownOnce(t *testing.T) {
+	_, err := Parse([]byte("sandbox:\n  limits:\n    processes: 1"), "")
+	equal(t, errorText(t, err), "config.yaml:3: sandbox.limits: processes must be at least 4")
+}
+
 func TestErrorsNeverShowASecret(t *testing.T) {
 	t.Setenv("HIDDEN", "hunter2\"quoted")
 	t.Setenv("BROKEN", "hunter2\r\nX-Other: 1")

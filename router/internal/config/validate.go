@@ -20,6 +20,7 @@ var plainPath = regexp.MustCompile(`^[A-Za-z0-9._~/-]*$`)
 // validate checks everything but the nodes, and puts listen and base_path in their usual form.
 func (l *loader) validate(c *Config) {
 	l.validateAll(reflect.ValueOf(c).Elem(), "")
+	l.checkSection("", c.Access.Validate())
 	l.validateListen(c)
 	if !plainPath.MatchString(c.BasePath) {
 		l.fail(l.at("base_path"), "must be a path like /gateway, of letters, digits and . _ ~ -")
@@ -52,16 +53,13 @@ func (l *loader) validateAll(v reflect.Value, key string) {
 			l.validateAll(v.Index(i), itemKey(key, i))
 		}
 	case v.Kind() == reflect.Struct:
-		if section, ok := v.Addr().Interface().(interface{ Validate() error }); ok {
-			if err := section.Validate(); err != nil {
-				l.checkSection(key, err)
-			}
-		}
+		known := len(l.errors)
 		for _, f := range l.fieldsOf(v.Type()) {
 			l.validateAll(v.FieldByIndex(f.Index), joinKey(key, f.key))
 		}
-		if c, top := v.Addr().Interface().(*Config); top {
-			l.validateAll(reflect.ValueOf(&c.Access), "")
+		// A section often repeats the checks of those inside it, whose errors are better placed.
+		if section, ok := v.Addr().Interface().(interface{ Validate() error }); ok && len(l.errors) == known {
+			l.checkSection(key, section.Validate())
 		}
 	}
 }
@@ -70,6 +68,9 @@ var leadingKey = regexp.MustCompile(`^([a-z_]+(?:\[\d+\])?(?:\.[a-z_]+(?:\[\d+\]
 
 // checkSection points each line of a section's error at the key that it starts with, if any.
 func (l *loader) checkSection(key string, err error) {
+	if err == nil {
+		return
+	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		at := l.at(key)
 		if match := leadingKey.FindStringSubmatch(line); match != nil && l.isSet(joinKey(key, match[1])) {
