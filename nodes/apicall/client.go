@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// DefaultAttempts and MaxAttempts are the default and the limit for tries of one request.
-	DefaultAttempts = 3
+	// MaxAttempts is the most tries of one request that a config may ask for.
 	MaxAttempts     = 10
+	defaultAttempts = 3
 
 	connectTimeout = 10 * time.Second
 	maxRedirects   = 5
@@ -49,7 +49,7 @@ func New(attempts int, maxReply setting.Size) *Client {
 	}
 	return &Client{
 		http:     &http.Client{Transport: transport, CheckRedirect: stayWithinOrigin},
-		attempts: cmp.Or(attempts, DefaultAttempts),
+		attempts: cmp.Or(attempts, defaultAttempts),
 		maxReply: maxReply,
 	}
 }

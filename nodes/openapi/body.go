@@ -211,5 +211,10 @@ func (b *toolBuilder) bodySchema(ctx context.Context, option *body, schema any) 
 		return described(fileSchema(), "Sent as "+option.mediaType+".")
 	}
 	b.files = option.kind == multipartBody
-	return b.convert(ctx, schema)
+	converted := b.convert(ctx, schema)
+	if strings.Contains(option.mediaType, "patch") {
+		// The kinds of patch share a schema in many documents, but not a syntax.
+		return described(converted, "Sent as "+option.mediaType+".")
+	}
+	return converted
 }

@@ -97,7 +97,9 @@ func (c *converter) finish(ctx context.Context, root *object) (json.RawMessage, 
 		cutLoops(def, open)
 	}
 	w := schemaWriter{named: map[*definition]string{}, taken: map[string]int{}}
-	return w.write(root)
+	schema, err := w.write(root)
+	c.steps += len(w.out) / 64
+	return schema, err
 }
 
 // cutLoops removes each reference by which a schema would apply to the same

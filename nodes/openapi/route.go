@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -93,7 +94,7 @@ func (d *document) serverOf(item, operation *object) (*url.URL, error) {
 	for _, level := range []*object{d.root, item, operation} {
 		if servers := level.list("servers"); len(servers) > 0 {
 			server := asObject(servers[0])
-			written = server.text("url")
+			written = cmp.Or(server.text("url"), "/")
 			for name, variable := range server.child("variables").all() {
 				written = strings.ReplaceAll(written, "{"+name+"}", asObject(variable).text("default"))
 			}

@@ -64,6 +64,7 @@ func (c *converter) convert(ctx context.Context, value any) *object {
 	out := newObject()
 	bare := c.doc.refStandsAlone && source.has("$ref")
 	for keyword, value := range source.all() {
+		c.steps += weight(value)
 		if !bare || keyword == "$ref" || isAnnotation(keyword) {
 			c.convertKeyword(ctx, source, out, keyword, value)
 		}
@@ -75,6 +76,19 @@ func (c *converter) convert(ctx context.Context, value any) *object {
 		return orNull(out)
 	}
 	return out
+}
+
+// weight is what a long value adds to the steps, since an alias can repeat it for free.
+func weight(value any) int {
+	switch value := value.(type) {
+	case string:
+		return len(value) / 256
+	case []any:
+		return len(value) / 16
+	case *object:
+		return len(value.keys) / 16
+	}
+	return 0
 }
 
 func isAnnotation(keyword string) bool {
@@ -156,7 +170,7 @@ func (c *converter) dropReadOnly(ctx context.Context, source, out *object) {
 		return
 	}
 	for part := range c.parts(ctx, source, "allOf") {
-		c.steps += len(required) / 16
+		c.steps += weight(required)
 		required = slices.DeleteFunc(required, func(name any) bool {
 			return c.isReadOnly(ctx, part.child("properties").get(name.(string)))
 		})

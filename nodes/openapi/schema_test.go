@@ -84,12 +84,12 @@ func FuzzSchema(f *testing.F) {
 	f.Add(`{type: [object, null], required: [a, a], properties: {a: {$ref: "#"}, b: {enum: [1, x], nullable: true}}}`)
 	f.Add(`{allOf: [{$ref: "#"}, {not: {$ref: "#/allOf/0"}}], items: [true, 1], patternProperties: {"(": {}}, dependentRequired: {a: [1]}}`)
 	f.Add(`{oneOf: [{$recursiveRef: "#"}], minimum: 1e2, exclusiveMinimum: true, maxLength: 1.0, examples: [a], if: {$ref: "#/oneOf"}}`)
+	from, _ := newFolder(string(spec(f, "")))
 	f.Fuzz(func(t *testing.T, text string) {
 		source := &file{address: &url.URL{Scheme: "file", Path: "/a.yaml"}}
 		if _, err := source.parse([]byte(text), true); err != nil {
 			return
 		}
-		from, _ := newFolder(string(spec(t, "")))
 		c := converter{doc: &document{folder: from, files: map[string]*file{}}, bySource: map[*object]*definition{}}
 		root := newObject("type", "object", "properties", newObject("a", c.convert(context.Background(), source.root)))
 		if schema, err := c.finish(context.Background(), root); err == nil {

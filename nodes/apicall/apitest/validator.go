@@ -39,6 +39,7 @@ func NewValidator(t testing.TB, document []byte) *Validator {
 	if err != nil {
 		t.Fatalf("the validator cannot read the document: %v", err)
 	}
+	helpWithRecursion(spec)
 	v := &Validator{}
 	placeholder := regexp.MustCompile(`\\\{(.*?)\\\}`)
 	for key, item := range spec.Paths.Map() {
@@ -57,6 +58,28 @@ func NewValidator(t testing.TB, document []byte) *Validator {
 	// The most literal route wins.
 	slices.SortFunc(v.routes, func(a, b route) int { return 100*(len(a.names)-len(b.names)) + len(b.query) - len(a.query) })
 	return v
+}
+
+// helpWithRecursion writes each $recursiveRef, which kin-openapi does not know, as the $ref that it means.
+func helpWithRecursion(spec *openapi3.T) {
+	if spec.Components == nil {
+		return
+	}
+	for name, anchor := range spec.Components.Schemas {
+		if anchor.Value.Extensions["$recursiveAnchor"] == nil {
+			continue
+		}
+		var found []*openapi3.SchemaRef
+		_ = anchor.WalkSubtree(func(_ string, schema *openapi3.SchemaRef) error {
+			if schema.Value.Extensions["$recursiveRef"] != nil {
+				found = append(found, schema)
+			}
+			return nil
+		})
+		for _, schema := range found {
+			schema.Ref, schema.Value = "#/components/schemas/"+name, anchor.Value
+		}
+	}
 }
 
 // helpWithMultipart works round two gaps in kin-openapi, without loosening the
