@@ -4,6 +4,7 @@ package call
 
 import (
 	"context"
+	"maps"
 	"net/http"
 
 	"mcpedge/router/internal/access"
@@ -22,6 +23,8 @@ type Request struct {
 
 	// WantsProgress is set if the client gave a progress token.
 	WantsProgress bool
+	// Prepared counts the progress reports made before the node had the request.
+	Prepared int
 	// LogLevel is the least severe level that the client asked for, or "".
 	LogLevel LogLevel
 	// TakesRounds is set if an input_required result can go to the client as it is.
@@ -30,6 +33,8 @@ type Request struct {
 	ParamHeaders []wire.ParamHeader
 	// NodeHeader holds HTTP headers that the gateway adds to the node's request.
 	NodeHeader http.Header
+	// Replica names the replica that answered, and that a further round should go to.
+	Replica string
 }
 
 // Origin says where a request comes from.
@@ -74,4 +79,27 @@ func (r *Request) Ask(ctx context.Context, method string, params wire.Object) (*
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call cannot answer %.100s", method)
 	}
 	return r.Client.Ask(ctx, method, params)
+}
+
+// AddNodeHeader sets a header of the node's request. Requests derived before keep theirs.
+func (r *Request) AddNodeHeader(name string, values ...string) {
+	header := make(http.Header, len(r.NodeHeader)+1)
+	maps.Copy(header, r.NodeHeader)
+	header[http.CanonicalHeaderKey(name)] = values
+	r.NodeHeader = header
+}
+
+// Observer is told of a request as it starts, and through end of its outcome.
+// It may change the request's Meta and NodeHeader.
+type Observer func(ctx context.Context, request *Request, hop Hop) (_ context.Context, end func(reply *wire.Message, err error))
+
+// Hop describes the connection that an observed request crosses.
+type Hop struct {
+	Revision wire.Revision
+	// Node is empty on the client's side.
+	Node string
+	// Address is the other end as host:port, or empty for a pipe.
+	Address string
+	// RequestID is the client's, and nil on the node's side.
+	RequestID wire.Value
 }

@@ -107,6 +107,14 @@ func Array(values []Value) Value {
 // Compact returns a copy of v without white space.
 func (v Value) Compact() Value { return bytes.Clone(Marshal(v)) }
 
+// Canonical returns v in a form that depends neither on white space nor on the
+// order of keys. Numbers stay as they are written.
+func (v Value) Canonical() Value {
+	canonical, _ := jsontext.AppendFormat(nil, v, jsontext.ReorderRawObjects(true),
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // v is valid or absent
+	return canonical
+}
+
 // Missing reports whether v is absent or null.
 func (v Value) Missing() bool { return len(v) == 0 || v[0] == 'n' }
 

@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// Tool is one tool of a node.
+type Tool struct {
+	Name string
+	// Definition is the node's own, but for white space.
+	Definition  wire.Value
+	InputSchema wire.Value
+	ReadOnly    bool
+	Destructive bool
+	// Method is the request that a call of this tool becomes: tools/call, or
+	// that of a resource or prompt entry.
+	Method       string
+	ParamHeaders []wire.ParamHeader
+	// Digest identifies the definition, on pinned nodes.
+	Digest [32]byte
+}
+
+// Title returns the tool's name for people, if it has one.
+func (t *Tool) Title() string {
+	return cmp.Or(t.Definition.Get("title").Text(), t.Definition.Get("annotations", "title").Text())
+}
+
+// Description returns the node's description of the tool.
+func (t *Tool) Description() string { return t.Definition.Get("description").Text() }
+
+// Segment is one node's tools at one time. It never changes once published.
+type Segment struct {
+	call.Description
+	// Tools holds the node's own, and then the entries for its resources and prompts.
+	Tools []Tool
+	// Own is the number of the node's own tools, and Bytes the size of their definitions.
+	Own, Bytes int
+	// NodeID is set when the segment is published.
+	NodeID string
+
+	byName map[string]int
+	key    string
+}
+
+// NewSegment reads a node's tool definitions. It leaves out, and tells
+// skipped of, those without a name of their own and, if the node checks
+// Mcp-Param headers, those that ask for invalid ones.
+func NewSegment(node call.Description, definitions []wire.Value, checksHeaders bool, skipped func(name, why string)) *Segment {
+	s := &Segment{Description: node, Tools: make([]Tool, 0, len(definitions)), byName: make(map[string]int, len(definitions))}
+	for _, definition := range definitions {
+		tool, err := readTool(definition.Compact())
+		switch {
+		case tool.Name == "":
+			skipped("", "it has no name")
+		case s.Find(tool.Name) != nil:
+			skipped(tool.Name, "another tool has its name")
+		case err != nil && checksHeaders:
+			skipped(tool.Name, err.Error())
+		default:
+			s.add(tool)
+			s.Bytes += len(tool.Definition)
+		}
+	}
+	s.Own = len(s.Tools)
+	for _, entry := range entries {
+		if node.Capabilities.Get(entry.capability).IsObject() && s.Find(entry.Name) == nil {
+			s.add(entry.Tool)
+		}
+	}
+	return s
+}
+
+func readTool(definition wire.Value) (tool Tool, err error) {
+	tool = Tool{Definition: definition, Method: "tools/call"}
+	for key, value := range definition.Members() {
+		switch key {
+		case "name":
+			tool.Name = value.Text()
+		case "inputSchema":
+			tool.InputSchema = value
+		case "annotations":
+			tool.ReadOnly = value.Get("readOnlyHint").IsTrue()
+			tool.Destructive = !tool.ReadOnly && value.Get("destructiveHint").IsTrue()
+		}
+	}
+	if bytes.Contains(tool.InputSchema, []byte("x-mcp-header")) {
+		tool.ParamHeaders, err = wire.ParamHeaders(tool.InputSchema)
+	}
+	return tool, err
+}
+
+func (s *Segment) add(tool Tool) {
+	s.byName[tool.Name] = len(s.Tools)
+	s.Tools = append(s.Tools, tool)
+}
+
+// Find returns the tool with a name, or nil. The segment may be nil.
+func (s *Segment) Find(name string) *Tool {
+	if s != nil {
+		if i, ok := s.byName[name]; ok {
+			return &s.Tools[i]
+		}
+	}
+	return nil
+}
+
+// Definitions returns those of the node's own tools.
+func (s *Segment) Definitions() []wire.Value {
+	definitions := make([]wire.Value, s.Own)
+	for i := range definitions {
+		definitions[i] = s.Tools[i].Definition
+	}
+	return definitions
+}
+
+// Equal reports whether two segments, which may be nil, say the same.
+func (s *Segment) Equal(other *Segment) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return s.Instructions == other.Instructions && bytes.Equal(s.ServerInfo, other.ServerInfo) &&
+		bytes.Equal(s.Capabilities, other.Capabilities) &&
+		slices.EqualFunc(s.Tools, other.Tools, func(a, b Tool) bool { return bytes.Equal(a.Definition, b.Definition) })
+}

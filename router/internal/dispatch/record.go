@@ -1,0 +1,46 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mcpedge/router/internal/audit"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// maxRecordedName bounds a name that a caller made up.
+const maxRecordedName = 128
+
+func (d *Dispatcher) record(ctx context.Context, request *call.Request, node, tool string, started time.Time, reply *wire.Message, err error) {
+	record := audit.Record{
+		Time: started, Caller: request.Caller.Name, Node: node, Tool: tool, Outcome: outcome(reply, err),
+		Duration: time.Since(started), RequestBytes: request.Params.Size(), Arguments: request.Params.Get("arguments"),
+	}
+	if err == nil {
+		record.ReplyBytes = reply.Size()
+	}
+	d.options.Record(ctx, record)
+}
+
+// outcome is ok, input_required, tool_error, protocol_error, cancelled, or the code of the gateway's own error.
+func outcome(reply *wire.Message, err error) string {
+	if failure, ok := errors.AsType[*call.Error](err); ok {
+		return string(failure.Code)
+	}
+	if _, ok := errors.AsType[*wire.Error](err); ok {
+		return "protocol_error"
+	}
+	switch {
+	case err != nil:
+		return "cancelled"
+	case reply.Error != nil:
+		return "protocol_error"
+	case reply.Result.Get("isError").IsTrue():
+		return "tool_error"
+	case needsInput(reply):
+		return "input_required"
+	}
+	return audit.OK
+}

@@ -1,0 +1,122 @@
+package endpoint
+
+import (
+	"context"
+	"net/http"
+
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// codeCancelled answers a cancelled request on HTTP, where every request needs an answer.
+const codeCancelled = -32800
+
+// ServeHTTP serves one request of Streamable HTTP, from a caller who has been identified.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request, caller *access.Caller, service call.Service) {
+	from := &peer{service: service, caller: caller, header: r.Header, address: r.RemoteAddr}
+	sessionID := r.Header.Get(wire.HeaderSession)
+	if sessionID != "" && !wire.Revision(r.Header.Get(wire.HeaderRevision)).Modern() {
+		from.session = s.sessions.find(sessionID, caller.Name)
+	} else {
+		sessionID = ""
+	}
+	switch {
+	case r.Method == http.MethodPost:
+		s.post(w, r, from, sessionID != "" && from.session == nil)
+	case sessionID == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete:
+		w.Header().Set("Allow", "POST")
+		refuse(w, http.StatusMethodNotAllowed, nil, wire.Errorf(wire.CodeInvalidRequest, "send MCP requests by POST; GET and DELETE need a session"))
+	case from.session == nil:
+		refuse(w, http.StatusNotFound, nil, errUnknownSession)
+	case r.Method == http.MethodDelete:
+		s.sessions.delete(sessionID, from.session)
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		s.get(w, r, from)
+	}
+}
+
+var errUnknownSession = wire.Errorf(wire.CodeInvalidRequest, "session not found: send initialize again, without Mcp-Session-Id")
+
+func (s *Server) post(w http.ResponseWriter, r *http.Request, from *peer, sessionLost bool) {
+	body, status, err := s.readBody(w, r)
+	if err != nil {
+		refuse(w, status, nil, err)
+		return
+	}
+	if wire.IsBatch(body) && !sessionLost {
+		s.postBatch(w, r, from, body)
+		return
+	}
+	message, err := wire.Parse(body, s.options.Limits.MaxDepth)
+	switch {
+	case sessionLost && message.Method != "initialize":
+		refuse(w, http.StatusNotFound, message.ID, errUnknownSession)
+	case err != nil:
+		refuse(w, http.StatusBadRequest, message.ID, err)
+	case !message.IsRequest():
+		from.session.receive(message)
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		out := newResponse(w, r, message.Method != "initialize") // whose answer needs a header
+		x := &exchange{server: s, peer: from, message: message, out: out}
+		reply := x.runForHTTP(r.Context())
+		if x.opened != "" {
+			w.Header().Set(wire.HeaderSession, x.opened)
+		}
+		out.finish(x.status(reply), reply.Encode())
+		reply.Release()
+	}
+}
+
+func (x *exchange) runForHTTP(ctx context.Context) *wire.Message {
+	if session := x.peer.session; session != nil {
+		var done func()
+		ctx, done = session.track(ctx, x.message.ID)
+		defer done()
+	}
+	if reply := x.run(ctx); reply != nil {
+		return reply
+	}
+	return wire.Errorf(codeCancelled, "the request was cancelled").Reply(x.message.ID)
+}
+
+// status returns the HTTP status that the revision gives to a response.
+func (x *exchange) status(reply *wire.Message) int {
+	if reply.Error == nil {
+		return http.StatusOK
+	}
+	code, modern := reply.ErrorCode(), x.revision.Modern()
+	switch {
+	case modern && code == wire.CodeMethodNotFound:
+		return http.StatusNotFound
+	case x.refused && (modern || code == wire.CodeUnsupportedVersion),
+		modern && (code == wire.CodeHeaderMismatch || code == wire.CodeMissingCapability):
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}
+
+func (s *Server) get(w http.ResponseWriter, r *http.Request, from *peer) {
+	out := newResponse(w, r, true)
+	defer out.finish(http.StatusOK, nil)
+	x := &exchange{server: s, peer: from, message: &wire.Message{}, out: out}
+	if err := x.read(); err != nil {
+		out.finish(http.StatusBadRequest, errorReply(nil, err).Encode())
+	} else if !out.open() {
+		out.finish(http.StatusNotAcceptable, errorReply(nil, wire.Errorf(wire.CodeInvalidRequest, "Accept must name text/event-stream")).Encode())
+	} else {
+		x.standBy(r.Context())
+	}
+}
+
+func errorReply(id wire.Value, err error) *wire.Message {
+	reply := call.ErrorReply("", err)
+	reply.ID = id
+	return reply
+}
+
+func refuse(w http.ResponseWriter, status int, id wire.Value, err error) {
+	writeJSON(w, status, errorReply(id, err).Encode())
+}

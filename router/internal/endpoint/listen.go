@@ -1,0 +1,81 @@
+package endpoint
+
+import (
+	"context"
+	"time"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+const (
+	maxListenedURIs = 1000
+	relistenWait    = time.Second
+)
+
+// standingContext ends also when the gateway drains or the caller's key is removed.
+func (x *exchange) standingContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-x.server.streams.Done():
+		case <-x.peer.caller.Lapsed():
+		case <-ctx.Done():
+		}
+		cancel()
+	}()
+	return ctx, cancel
+}
+
+// listen serves subscriptions/listen. Its result is a clean end, after which the client may listen again.
+func (x *exchange) listen(ctx context.Context) (*wire.Message, error) {
+	listener := &call.Listener{}
+	wanted := x.request.Params.Get("notifications")
+	if !wanted.IsObject() || wanted.Decode(&listener.Interests) != nil || len(listener.URIs) > maxListenedURIs {
+		return nil, wire.Errorf(wire.CodeInvalidParams, "params.notifications must say what to listen for, with at most %d resources", maxListenedURIs)
+	}
+	standing, cancel := x.standingContext(ctx)
+	defer cancel()
+	acknowledged := false
+	listener.Notify = func(notice *wire.Message) {
+		x.out.send(&wire.Message{Method: notice.Method, Params: withMeta(notice.Params, wire.MetaSubscription, x.message.ID)})
+	}
+	listener.Ready = func(granted call.Interests) {
+		acknowledged = true
+		params := wire.Object{}.With("notifications", wire.Marshal(granted))
+		if listener.Notify(&wire.Message{Method: "notifications/subscriptions/acknowledged", Params: params}); !granted.Any() {
+			cancel()
+		}
+	}
+	x.request.Client = nil // neither logs nor questions travel on this stream
+	err := x.peer.service.Listen(standing, &x.request, listener)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil && !acknowledged {
+		return nil, err
+	}
+	return &wire.Message{Result: withMeta(wire.Object{}, wire.MetaSubscription, x.message.ID)}, nil
+}
+
+// standBy serves a legacy client's standing stream until ctx or the session ends.
+func (x *exchange) standBy(ctx context.Context) {
+	session := x.peer.session
+	ctx, cancel := x.standingContext(ctx)
+	defer cancel()
+	defer context.AfterFunc(session.ctx, cancel)()
+	defer session.attach(x.out)()
+	listener := &call.Listener{
+		Interests: call.Interests{Tools: true, Prompts: true, Resources: true},
+		Ready:     func(call.Interests) {},
+		Notify:    session.Notify,
+	}
+	for wait := relistenWait; ; wait = min(2*wait, time.Minute) {
+		_ = x.peer.service.Listen(ctx, &x.request, listener) // a node that is away is tried again
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+	}
+}

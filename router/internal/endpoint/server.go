@@ -1,0 +1,61 @@
+// Package endpoint faces clients, over HTTP and stdio, in every revision. It
+// takes what belongs to the client's hop off a request, and puts it on the response.
+package endpoint
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/seal"
+	"mcpedge/router/internal/wire"
+)
+
+// Options configure a Server.
+type Options struct {
+	Guard       *access.Guard
+	Sealer      *seal.Sealer
+	Limits      wire.Limits
+	BodyTimeout time.Duration
+	MaxSessions int
+	Log         *slog.Logger
+	// Observe, if set, sees each request.
+	Observe call.Observer
+}
+
+// Server speaks MCP to clients, for any call.Service.
+type Server struct {
+	options  Options
+	sessions *sessionTable
+	parked   parkedCalls
+
+	// streams ends the requests that would otherwise never end, and life ends all.
+	streams, life     context.Context
+	endStreams, close context.CancelFunc
+	tasks             sync.WaitGroup
+}
+
+// New returns a Server, which must be closed.
+func New(options Options) *Server {
+	s := &Server{options: options}
+	s.life, s.close = context.WithCancel(context.Background())
+	s.streams, s.endStreams = context.WithCancel(s.life)
+	s.sessions = newSessionTable(s.life, options.Sealer, options.MaxSessions)
+	s.tasks.Go(func() { s.sessions.sweep(s.life) })
+	return s
+}
+
+// EndStreams ends the standing streams, so that their clients turn to another
+// replica. Calls go on.
+func (s *Server) EndStreams() { s.endStreams() }
+
+// Close ends all sessions and their calls.
+func (s *Server) Close() {
+	s.parked.mu.Lock()
+	s.close()
+	s.parked.mu.Unlock()
+	s.tasks.Wait()
+}

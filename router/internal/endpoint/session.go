@@ -1,0 +1,170 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+var errCancelled = errors.New("the client cancelled the request")
+
+// terms is what a legacy handshake settles. An Mcp-Session-Id holds it, sealed.
+type terms struct {
+	ID           string            `json:"id"`
+	Revision     wire.Revision     `json:"rev"`
+	Capabilities call.Capabilities `json:"can"`
+}
+
+// session is what this replica holds for one client. Any replica can make it
+// from the session's ID, and would lack only its log level and what is under way.
+type session struct {
+	id       string
+	caller   string
+	terms    atomic.Pointer[terms]
+	logLevel atomic.Pointer[call.LogLevel]
+	ctx      context.Context
+	cancel   context.CancelFunc
+
+	mu        sync.Mutex
+	running   map[string][]*runningRequest // by ID, which a careless client uses twice
+	questions map[string]chan *wire.Message
+	stream    outlet
+	lastUsed  time.Time
+	// mute is closed when the client can send no more, and so cannot answer.
+	mute chan struct{}
+}
+
+type runningRequest struct{ cancel context.CancelCauseFunc }
+
+func newSession(life context.Context, agreed terms, caller string) *session {
+	s := &session{id: agreed.ID, caller: caller, running: map[string][]*runningRequest{}, lastUsed: time.Now(), mute: make(chan struct{})}
+	s.terms.Store(&agreed)
+	s.ctx, s.cancel = context.WithCancel(life)
+	return s
+}
+
+// ID implements call.Session.
+func (s *session) ID() string { return s.id }
+
+// Context implements call.Session.
+func (s *session) Context() context.Context { return s.ctx }
+
+// Notify implements call.Session.
+func (s *session) Notify(notification *wire.Message) {
+	s.send(&wire.Message{Method: notification.Method, Params: withoutMeta(notification.Params, wire.MetaSubscription)})
+}
+
+// send uses the session's standing stream.
+func (s *session) send(message *wire.Message) bool {
+	s.mu.Lock()
+	stream := s.stream
+	s.mu.Unlock()
+	return stream != nil && stream.send(message)
+}
+
+// attach makes out the standing stream, in place of any other.
+func (s *session) attach(out outlet) (detach func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stream = out
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.stream == out {
+			s.stream, s.lastUsed = nil, time.Now()
+		}
+	}
+}
+
+func (s *session) level() call.LogLevel {
+	if level := s.logLevel.Load(); level != nil {
+		return *level
+	}
+	return ""
+}
+
+// track returns the context of a request, which a notification can cancel. In
+// a session, a dropped connection does not.
+func (s *session) track(ctx context.Context, id wire.Value) (_ context.Context, done func()) {
+	key, request := string(id), &runningRequest{}
+	ctx, request.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	unlink := context.AfterFunc(s.ctx, func() { request.cancel(errCancelled) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running[key] = append(s.running[key], request)
+	return ctx, func() {
+		unlink()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.running[key] = slices.DeleteFunc(s.running[key], func(r *runningRequest) bool { return r == request })
+		if s.lastUsed = time.Now(); len(s.running[key]) == 0 {
+			delete(s.running, key)
+		}
+	}
+}
+
+// idleFor returns 0 while anything is under way.
+func (s *session) idleFor() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.running) > 0 || s.stream != nil {
+		return 0
+	}
+	return max(time.Since(s.lastUsed), 1)
+}
+
+// receive takes a notification or a response from the client. The session may be nil.
+func (s *session) receive(message *wire.Message) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if message.Method == "notifications/cancelled" {
+		for _, request := range s.running[string(message.Params.Get("requestId"))] {
+			request.cancel(errCancelled)
+		}
+	} else if answered := s.questions[message.ID.Text()]; message.IsResponse() && answered != nil {
+		delete(s.questions, message.ID.Text())
+		answered <- message
+	}
+}
+
+// ask sends a request to the client, on its call's stream or else its standing one.
+func (s *session) ask(ctx context.Context, out outlet, method string, params wire.Object) (*wire.Message, error) {
+	id, answered := rand.Text(), make(chan *wire.Message, 1)
+	if params.Get("mode").Text() == "url" && params.Get("elicitationId") == nil {
+		params = params.With("elicitationId", wire.String(id)) // which only legacy revisions require
+	}
+	s.mu.Lock()
+	if s.questions == nil {
+		s.questions = map[string]chan *wire.Message{}
+	}
+	s.questions[id] = answered
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.questions, id)
+	}()
+	deliver := func(message *wire.Message) bool { return out.send(message) || s.send(message) }
+	if !deliver(&wire.Message{ID: wire.String(id), Method: method, Params: params}) {
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "the client has no stream open on which it could be asked")
+	}
+	select {
+	case response := <-answered:
+		return response, nil
+	case <-s.mute:
+		return nil, wire.Errorf(wire.CodeInternal, "the client has gone")
+	case <-ctx.Done():
+		deliver(&wire.Message{Method: "notifications/cancelled", Params: wire.Object{}.With("requestId", wire.String(id))})
+		return nil, context.Cause(ctx)
+	}
+}

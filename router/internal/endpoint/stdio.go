@@ -1,0 +1,96 @@
+package endpoint
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"sync"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// maxStdioRequests bounds the requests of a stdio client that run at once.
+const maxStdioRequests = 4096
+
+// lineOutlet writes one message a line.
+type lineOutlet struct {
+	mu sync.Mutex
+	w  *bufio.Writer
+}
+
+func (o *lineOutlet) send(message *wire.Message) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return message.Encode().Line().Write(o.w) == nil && o.w.Flush() == nil
+}
+
+// ServeStdio serves the one client at the other end of in and out. When in
+// ends, it returns once the requests it has read are answered, or ctx has ended.
+func (s *Server) ServeStdio(ctx context.Context, service call.Service, in io.Reader, out io.Writer) error {
+	caller, lines := s.options.Guard.Local(), &lineOutlet{w: bufio.NewWriter(out)}
+	session := newSession(ctx, terms{ID: rand.Text(), Revision: wire.Rev20250326}, caller.Name)
+	defer session.cancel()
+	defer session.attach(lines)()
+	from := &peer{service: service, caller: caller, session: session}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer s.endStreams()
+	defer close(session.mute)
+	places := make(chan struct{}, maxStdioRequests)
+	return s.readLines(in, lines, func(message *wire.Message) {
+		if !message.IsRequest() {
+			session.receive(message)
+			return
+		}
+		select {
+		case places <- struct{}{}:
+		default:
+			lines.send(errorReply(message.ID, call.Errorf(nodes.Overloaded, "%d requests are running already", maxStdioRequests)))
+			return
+		}
+		// The next line may cancel this request, or count on its handshake.
+		x := &exchange{server: s, peer: from, message: message, out: lines}
+		ctx, done := session.track(ctx, message.ID)
+		serve := func() {
+			if reply := x.run(ctx); reply != nil {
+				lines.send(reply)
+				reply.Release()
+			}
+			done()
+			<-places
+		}
+		if message.Method == "initialize" {
+			serve()
+		} else {
+			running.Go(serve)
+		}
+	})
+}
+
+func (s *Server) readLines(in io.Reader, out outlet, handle func(*wire.Message)) error {
+	reader := wire.NewLineReader(in, s.options.Limits.MaxSize)
+	defer reader.Close()
+	for {
+		line, err := reader.Next()
+		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
+			out.send(wire.Errorf(wire.CodeInvalidRequest, "%v", tooLarge).Reply(tooLarge.ID))
+			continue
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if message, err := wire.Parse(line.Keep(), s.options.Limits.MaxDepth); err != nil {
+			out.send(errorReply(message.ID, err))
+		} else {
+			handle(message)
+		}
+	}
+}

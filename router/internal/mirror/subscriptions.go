@@ -1,0 +1,149 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/pool"
+	"mcpedge/router/internal/wire"
+)
+
+const (
+	maxSubscriptions = 10_000
+	resubscribeWait  = time.Second
+)
+
+// subscriptions holds what legacy clients have subscribed to. Each is a
+// listener that lasts as long as its client's session, whatever the node speaks.
+type subscriptions struct {
+	mu    sync.Mutex
+	held  map[subscriptionKey]subscription
+	tasks sync.WaitGroup
+}
+
+type subscriptionKey struct{ session, node, uri string }
+
+type subscription struct {
+	life   context.Context
+	cancel context.CancelFunc
+}
+
+func keyOf(node *pool.Node, request *call.Request) (subscriptionKey, error) {
+	uri := request.Params.Get("uri").Text()
+	if request.Session == nil {
+		return subscriptionKey{}, wire.Errorf(wire.CodeInvalidRequest, "a subscription needs a session: send initialize first")
+	}
+	if uri == "" {
+		return subscriptionKey{}, wire.Errorf(wire.CodeInvalidParams, "uri is missing")
+	}
+	return subscriptionKey{request.Session.ID(), node.ID, uri}, nil
+}
+
+func (s *subscriptions) add(ctx context.Context, node *pool.Node, request *call.Request) (*wire.Message, error) {
+	key, err := keyOf(node, request)
+	if err != nil {
+		return nil, err
+	}
+	life, err := s.reserve(key, request.Session)
+	if life == nil {
+		return &wire.Message{}, err
+	}
+	outcome := make(chan error, 1)
+	standing := &call.Request{Origin: request.Origin}
+	s.tasks.Go(func() {
+		defer s.forget(life, key)
+		keepSubscribed(life, node, standing, key.uri, outcome)
+	})
+	select {
+	case err = <-outcome:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		s.forget(life, key)
+	}
+	return &wire.Message{}, err
+}
+
+// reserve returns the life of a new subscription, or nil if it exists already.
+func (s *subscriptions) reserve(key subscriptionKey, session call.Session) (context.Context, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held[key].life != nil {
+		return nil, nil
+	}
+	if len(s.held) >= maxSubscriptions {
+		return nil, wire.Errorf(wire.CodeInternal, "the gateway holds its limit of %d subscriptions", maxSubscriptions)
+	}
+	if s.held == nil {
+		s.held = map[subscriptionKey]subscription{}
+	}
+	life, cancel := context.WithCancel(session.Context())
+	s.held[key] = subscription{life, cancel}
+	return life, nil
+}
+
+// keepSubscribed reports whether the first attempt holds, and after that
+// subscribes again whenever the connection to the node has been replaced.
+func keepSubscribed(life context.Context, node *pool.Node, request *call.Request, uri string, outcome chan<- error) {
+	settled := false
+	settle := func(err error) {
+		if !settled {
+			settled = true
+			outcome <- err
+		}
+	}
+	refused := wire.MethodNotFound("resources/subscribe")
+	granted := false
+	listener := &call.Listener{Interests: call.Interests{URIs: []string{uri}}, Notify: request.Session.Notify}
+	listener.Ready = func(interests call.Interests) {
+		if granted = granted || len(interests.URIs) > 0; granted {
+			settle(nil)
+		} else {
+			settle(refused)
+		}
+	}
+	for {
+		err := node.Listen(life, request, listener)
+		if !granted {
+			settle(cmp.Or[error](err, refused))
+			return
+		}
+		select {
+		case <-time.After(resubscribeWait):
+		case <-life.Done():
+			return
+		case <-request.Caller.Lapsed():
+			return
+		case <-node.Retired():
+			return
+		}
+	}
+}
+
+func (s *subscriptions) remove(node *pool.Node, request *call.Request) (*wire.Message, error) {
+	key, err := keyOf(node, request)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.end(key)
+	return &wire.Message{}, err
+}
+
+// forget ends a subscription, unless it has been removed and its key may be another's.
+func (s *subscriptions) forget(life context.Context, key subscriptionKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.held[key].life == life {
+		s.end(key)
+	}
+}
+
+func (s *subscriptions) end(key subscriptionKey) {
+	if held, ok := s.held[key]; ok {
+		held.cancel()
+		delete(s.held, key)
+	}
+}

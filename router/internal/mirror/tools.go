@@ -1,0 +1,61 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/catalog"
+	"mcpedge/router/internal/dispatch"
+	"mcpedge/router/internal/pool"
+	"mcpedge/router/internal/wire"
+)
+
+func (m mirror) callTool(ctx context.Context, request *call.Request) (*wire.Message, error) {
+	name := request.Params.Get("name").Text()
+	target, err := m.dispatcher.Find(ctx, request, m.nodeID, name)
+	if errors.Is(err, dispatch.ErrUnknownTool) || err == nil && target.Tool.Method != "tools/call" {
+		return nil, wire.Errorf(wire.CodeInvalidParams, "unknown tool %.100q", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Only a modern client on HTTP sends the method as a header, and owes the others too.
+	if request.Header.Get(wire.HeaderMethod) != "" {
+		if err := checkParamHeaders(request, target.Tool); err != nil {
+			return nil, err
+		}
+	}
+	return m.dispatcher.Forward(ctx, target, request)
+}
+
+func checkParamHeaders(request *call.Request, tool *catalog.Tool) error {
+	for _, param := range tool.ParamHeaders {
+		want, wanted := param.Text(request.Params.Get("arguments"))
+		values := request.Header.Values(param.Name)
+		got, valid := wire.DecodeHeader(request.Header.Get(param.Name))
+		if wanted != (len(values) == 1) || wanted && (!valid || got != want) {
+			return wire.Errorf(wire.CodeHeaderMismatch, "the header %s does not match the arguments", param.Name)
+		}
+	}
+	return nil
+}
+
+// listTools passes on the node's own answer if the caller may see all of it,
+// and else answers with the very definitions that the rules and pins were applied to.
+func (m mirror) listTools(ctx context.Context, node *pool.Node, request *call.Request) (*wire.Message, error) {
+	view := m.dispatcher.View(request)
+	if view.AllowsAll(node) {
+		return m.dispatcher.List(ctx, node, request)
+	}
+	if _, _, err := view.Await(ctx, node.ID); err != nil {
+		return nil, err
+	}
+	var definitions []wire.Value
+	for tool := range view.Tools(node) {
+		if tool.Method == "tools/call" {
+			definitions = append(definitions, tool.Definition)
+		}
+	}
+	return &wire.Message{Result: wire.Object{}.With("tools", wire.Array(definitions))}, nil
+}

@@ -1,0 +1,58 @@
+// Package seal signs the state that the gateway hands to clients, so that any
+// replica with the same secret can trust it when it comes back.
+package seal
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"strings"
+	"sync/atomic"
+
+	"mcpedge/router/internal/wire"
+)
+
+var encoding = base64.RawURLEncoding.Strict()
+
+// Sealer signs with its first secret, and accepts all of them.
+type Sealer struct{ secrets atomic.Pointer[[]string] }
+
+// New returns a Sealer with at least one secret.
+func New(secrets []string) *Sealer {
+	s := &Sealer{}
+	s.SetSecrets(secrets)
+	return s
+}
+
+// SetSecrets replaces the secrets.
+func (s *Sealer) SetSecrets(secrets []string) { s.secrets.Store(&secrets) }
+
+// Seal returns content as a token of visible ASCII. It opens only with the same
+// binding, which says what it is for and whose it is, and is not part of it.
+// The content is not secret.
+func (s *Sealer) Seal(content any, binding ...string) string {
+	payload := encoding.EncodeToString(wire.Marshal(content))
+	return payload + "." + sign((*s.secrets.Load())[0], payload, binding)
+}
+
+// Open fills content from a token, and reports whether the token is genuine.
+func (s *Sealer) Open(token string, content any, binding ...string) bool {
+	payload, signature, _ := strings.Cut(token, ".")
+	for _, secret := range *s.secrets.Load() {
+		if hmac.Equal([]byte(signature), []byte(sign(secret, payload, binding))) {
+			data, err := encoding.DecodeString(payload)
+			return err == nil && wire.Value(data).Decode(content) == nil
+		}
+	}
+	return false
+}
+
+func sign(secret, payload string, binding []string) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	for _, part := range append([]string{payload}, binding...) {
+		mac.Write(binary.AppendUvarint(nil, uint64(len(part))))
+		mac.Write([]byte(part))
+	}
+	return encoding.EncodeToString(mac.Sum(nil))
+}
