@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"net"
@@ -189,29 +188,30 @@ func (c *container) Wait() error {
 	}
 	c.closeDoor()
 	// The helper's report proves that all of the container's processes are gone.
-	if !c.readReport() && err != nil {
+	// Its status is also surer than that of a container that is being removed.
+	if status, reported := c.readReport(); reported {
+		err = status.err()
+	} else if err != nil {
 		c.remove()
 	}
 	c.used.outOfMemory = exitCode(err) == signalBase+int(syscall.SIGKILL) && !c.killed.Load()
 	return err
 }
 
-func (c *container) readReport() bool {
+func (c *container) readReport() (status exitStatus, reported bool) {
 	if c.listener == nil {
-		return false
+		return 0, false
 	}
 	<-c.linked
 	link := c.link.Load()
 	if link == nil {
-		return false
+		return 0, false
 	}
 	defer link.Close()
 	_ = link.CloseWrite()
 	_ = link.SetReadDeadline(time.Now().Add(killPatience))
-	report, _ := io.ReadAll(io.LimitReader(link, 32))
-	nanoseconds, err := strconv.ParseInt(string(report), 10, 64)
-	c.used.cpu = time.Duration(nanoseconds)
-	return err == nil
+	_, err := fmt.Fscanln(link, &status, &c.used.cpu)
+	return status, err == nil
 }
 
 func (c *container) remove() {

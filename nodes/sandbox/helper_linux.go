@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -102,7 +101,7 @@ func runInit(command []string) (int, error) {
 	code := reapAll(child)
 	var used unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &used)
-	_, _ = fmt.Fprint(link, int64(time.Duration(used.Utime.Nano()+used.Stime.Nano())))
+	_, _ = fmt.Fprintln(link, code, used.Utime.Nano()+used.Stime.Nano())
 	return code, nil
 }
 

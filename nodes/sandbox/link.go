@@ -7,7 +7,7 @@ package sandbox
 //   - from the sandbox, one byte when the program is confined and starting;
 //   - in an image, from the gateway, a byte for TERM and the end of input for
 //     KILL, so that a gateway that dies takes its containers with it;
-//   - in an image, from the helper, the nanoseconds of CPU used, in decimal.
+//   - in an image, from the helper, the exit status and the nanoseconds of CPU used.
 const (
 	helperFolder = "/.mcpedge"
 	helperPath   = helperFolder + "/helper"

@@ -47,16 +47,27 @@ func (r Result) Err() error {
 		}[r.Exceeded]
 		return fmt.Errorf("stopped at its %s limit of %s", r.Exceeded, bound)
 	}
-	if r.ExitCode != 0 {
-		return fmt.Errorf("exit status %d", r.ExitCode)
+	return exitStatus(r.ExitCode).err()
+}
+
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func (s exitStatus) err() error {
+	if s == 0 {
+		return nil
 	}
-	return nil
+	return s
 }
 
 // signalBase is what shells add to the number of a signal.
 const signalBase = 128
 
 func exitCode(err error) int {
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if !ok {
 		if err != nil {
