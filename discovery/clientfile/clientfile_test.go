@@ -209,6 +209,7 @@ func TestABrokenFileSaysWhereAndShowsNoSecret(t *testing.T) {
 		`{"servers": {"a": "C:\hunter2"}}`:         `write \\ for a backslash`,
 		`{"servers": {"a": {`:                      "not valid JSON",
 		`{"mcpServers": []}`:                       `"mcpServers" must be an object`,
+		"```json\n{}\n```":                         "remove the ``` lines",
 		`{"preferences": {}}`:                      `no "mcpServers" or "servers" list`,
 		strings.Repeat("[", maxBrackets+1):         "more than",
 	} {

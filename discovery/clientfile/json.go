@@ -41,6 +41,8 @@ func explainSyntax(err error) error {
 	switch {
 	case match == nil:
 		return errors.New("not valid JSON")
+	case strings.Contains(match[2], "'`'"):
+		return fmt.Errorf("%s: not valid JSON; remove the ``` lines or other backticks", match[1])
 	case match[2] == "invalid literal":
 		return fmt.Errorf(`%s: not valid JSON; put text in straight double quotes, and write \\ for a backslash`, match[1])
 	}

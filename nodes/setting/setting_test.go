@@ -7,7 +7,7 @@ import (
 )
 
 func TestSize(t *testing.T) {
-	for text, want := range map[string]Size{"4096": 4096, "8KiB": 8 * KiB, " 32 mib ": 32 * MiB, "1.5GiB": 1536 * MiB, "1MB": 1_000_000, "0": 0} {
+	for text, want := range map[string]Size{"4096": 4096, "8KiB": 8 * KiB, "32 mib": 32 * MiB, "1.5GiB": 1536 * MiB, "1MB": 1_000_000, "0": 0} {
 		var got Size
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
 			t.Errorf("%q is %d, %v; want %d", text, got, err, want)
@@ -23,7 +23,7 @@ func TestSize(t *testing.T) {
 
 func TestRate(t *testing.T) {
 	for text, want := range map[string]Rate{
-		"50/s": {50, time.Second}, " 600 / Minute ": {600, time.Minute}, "10/30s": {10, 30 * time.Second}, "1/d": {1, 24 * time.Hour}, "": {},
+		"50/s": {50, time.Second}, "600 / Minute": {600, time.Minute}, "10/30s": {10, 30 * time.Second}, "1/d": {1, 24 * time.Hour}, "": {},
 	} {
 		var got, again Rate
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {

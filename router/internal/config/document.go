@@ -43,7 +43,8 @@ var (
 	syntaxError      = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	tabIndent        = regexp.MustCompile(`(?m)^ *\t`)
 	bareVariable     = regexp.MustCompile(`(?m)^[^#\n]*[\[{,][^"'\n]*\$\{`)
-	nonBreakingSpace = regexp.MustCompile(`(?m)^ *\x{a0}`)
+	nonBreakingSpace = regexp.MustCompile(`(?m)(^ *-?|\w:)\x{a0}`)
+	codeFence        = regexp.MustCompile("(?m)^```")
 )
 
 func explainSyntax(err error, text []byte, source string) error {
@@ -75,7 +76,8 @@ func explainSyntax(err error, text []byte, source string) error {
 			fix = `check the indentation, and put a value with ": " in quotes`
 		}
 		blame(tabIndent, "indent with spaces, not tabs")
-		blame(nonBreakingSpace, "indent with plain spaces, not non-breaking ones")
+		blame(nonBreakingSpace, "replace the non-breaking spaces, which come with text copied from a web page")
+		blame(codeFence, "remove the ``` lines")
 	}
 	return fmt.Errorf("%s: not valid YAML: %s; %s", at, what, fix)
 }

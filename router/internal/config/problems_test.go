@@ -76,6 +76,8 @@ func TestErrorsNameTheLineTheKeyAndTheFix(t *testing.T) {
 		"confirm: [*/delete]":           "put a value that starts with * or & in quotes",
 		"store: caf\xe9 x":              "save the file as UTF-8",
 		"listen: a:1\n---\nlisten: a:2": "config.yaml:2: a second YAML document",
+		"listen:\u00a0a:1\nlog: {}":     "config.yaml:1: not valid YAML: mapping values are not allowed in this context; replace the non-breaking spaces",
+		"```yaml\nlog: {}\n```":         "remove the ``` lines",
 		"log: &log {<<: *log}":          "at most 16 deep",
 	} {
 		_, err := Parse([]byte(text), t.TempDir())
