@@ -25,6 +25,9 @@ const (
 // Status returns how the node is doing for a client.
 func (n *Node) Status(origin *call.Origin) Status { return n.status(n.listFor(origin)) }
 
+// SharedStatus returns how the node is doing for callers without credentials of their own.
+func (n *Node) SharedStatus() Status { return n.status(n.lists[catalog.Shared]) }
+
 func (n *Node) status(l *list) Status {
 	counts := map[Status]int{}
 	replicas := *n.replicas.Load()

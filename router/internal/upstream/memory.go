@@ -97,8 +97,8 @@ func (t memoryTransport) exchange(x *exchange) (*wire.Message, error) {
 	link.incoming <- &jsonrpc.Request{ID: id, Method: x.message.Method, Params: json.RawMessage(x.message.Params.Value())}
 	defer close(link.incoming)
 	ctx := x.ctx
-	if caller := x.request.Caller; caller != nil {
-		ctx = nodes.WithCaller(ctx, nodes.Caller{Name: caller.Name, Admin: caller.Admin})
+	if x.request.Caller != nil {
+		ctx = call.WithRequest(ctx, x.request)
 	}
 	if _, err := t.server.Connect(ctx, link, nil); err != nil {
 		return nil, call.Outagef("The node could not be reached").Because(err)

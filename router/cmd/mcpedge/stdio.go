@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"mcpedge/router"
+	"mcpedge/router/internal/config"
+)
+
+func stdioCommand() *cobra.Command {
+	var options config.Options
+	cmd := &cobra.Command{
+		Use:   "stdio",
+		Short: "Run the gateway for one client that launches it as a command",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := config.Load(options)
+			if err != nil {
+				return err
+			}
+			return runGateway(cmd, cfg, options, func(gateway *router.Gateway) error {
+				return gateway.ServeStdio(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+			})
+		},
+	}
+	addConfigFlag(cmd, &options)
+	return cmd
+}

@@ -1,0 +1,13 @@
+package router
+
+import (
+	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/workshop"
+)
+
+// RunHelper does the job of a process that the gateway has started from its own
+// binary, and exits. In any other process it returns at once. Call it first in main.
+func RunHelper() {
+	sandbox.RunHelper()
+	workshop.RunWorker()
+}

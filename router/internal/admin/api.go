@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"io"
+	"net/http"
+	"strings"
+
+	"mcpedge/router/internal/pool"
+)
+
+// Routes adds the API's routes. They do not check who asks.
+func (a *Admin) Routes(mux *http.ServeMux) {
+	mux.HandleFunc("GET /api/nodes", func(w http.ResponseWriter, _ *http.Request) {
+		var reports []pool.Report
+		for _, node := range a.Pool.Nodes() {
+			reports = append(reports, a.report(node))
+		}
+		writeJSON(w, http.StatusOK, map[string]any{"nodes": reports})
+	})
+	mux.HandleFunc("GET /api/nodes/{id}", a.withNode(func(w http.ResponseWriter, _ *http.Request, node *pool.Node) {
+		writeJSON(w, http.StatusOK, a.report(node))
+	}))
+	mux.HandleFunc("GET /api/nodes/{id}/logs", a.withNode(a.logs))
+	mux.HandleFunc("GET /api/calls", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, map[string]any{"calls": a.Audit.Recent()})
+	})
+	mux.HandleFunc("GET /api/usage", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, map[string]any{"usage": a.Audit.Usage()})
+	})
+}
+
+func (a *Admin) withNode(handle func(http.ResponseWriter, *http.Request, *pool.Node)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if node := a.Pool.Node(r.PathValue("id")); node != nil {
+			handle(w, r, node)
+		} else {
+			writeJSON(w, http.StatusNotFound, map[string]string{"error": "there is no such node"})
+		}
+	}
+}
+
+func (a *Admin) report(node *pool.Node) pool.Report {
+	report := node.Report()
+	report.LastError = a.Redact(report.LastError)
+	for i := range report.Replicas {
+		report.Replicas[i].LastError = a.Redact(report.Replicas[i].LastError)
+	}
+	return report
+}
+
+// maxHeldLine bounds the unfinished line that a followed log holds back.
+const maxHeldLine = 64 << 10
+
+// logs writes a node's output as text, and with ?follow=true goes on as it grows.
+func (a *Admin) logs(w http.ResponseWriter, r *http.Request, node *pool.Node) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("X-Accel-Buffering", "no")
+	caller, _ := a.Guard.Identify(r, "")
+	follow := r.URL.Query().Get("follow") == "true" && caller != nil
+	for offset := int64(0); ; {
+		text, next, more := node.Output.Since(offset)
+		// Only whole lines go out, so that a secret is not split and missed.
+		if held := len(text) - strings.LastIndexByte(text, '\n') - 1; follow && held < maxHeldLine {
+			text, next = text[:len(text)-held], next-int64(held)
+		}
+		offset = next
+		if _, err := io.WriteString(w, a.Redact(text)); err != nil || !follow || http.NewResponseController(w).Flush() != nil {
+			return
+		}
+		select {
+		case <-more:
+			continue
+		case <-r.Context().Done():
+		case <-node.Retired():
+		case <-caller.Lapsed():
+		case <-a.Draining:
+		}
+		return
+	}
+}

@@ -1,0 +1,95 @@
+// Package admin serves operators: health, readiness and the API about nodes.
+package admin
+
+import (
+	"net/http"
+	"strings"
+
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/audit"
+	"mcpedge/router/internal/pool"
+	"mcpedge/router/internal/version"
+	"mcpedge/router/internal/wire"
+)
+
+// Admin holds what its handlers report on.
+type Admin struct {
+	Pool   *pool.Pool
+	Guard  *access.Guard
+	Audit  *audit.Log
+	Redact func(string) string
+	// Problems returns what is wrong with the gateway's own parts, by part.
+	Problems func() map[string]string
+	// NotReady returns why the gateway should get no traffic, or "".
+	NotReady func() string
+	// Draining is closed when streams should end.
+	Draining <-chan struct{}
+}
+
+type health struct {
+	// Status is ok, or degraded while there are problems. Nodes do not count.
+	Status   string              `json:"status"`
+	Version  string              `json:"version"`
+	Problems map[string]string   `json:"problems,omitempty"`
+	Nodes    map[pool.Status]int `json:"nodes,omitzero"`
+}
+
+// Health answers 200 for as long as the gateway runs. Details are for admins.
+func (a *Admin) Health(w http.ResponseWriter, r *http.Request) {
+	caller, err := a.Guard.Identify(r, "")
+	isAdmin := err == nil && caller.Admin
+	report := health{Status: "ok", Version: version.Number, Problems: a.Problems()}
+	for part, problem := range report.Problems {
+		if report.Status, report.Problems[part] = "degraded", a.Redact(problem); !isAdmin {
+			report.Problems[part] = "failing; an admin's key shows why"
+		}
+	}
+	if isAdmin {
+		report.Nodes = map[pool.Status]int{}
+		for _, node := range a.Pool.Nodes() {
+			report.Nodes[node.SharedStatus()]++
+		}
+	}
+	writeJSON(w, http.StatusOK, report)
+}
+
+// Ready answers 503 while the gateway should get no traffic.
+func (a *Admin) Ready(w http.ResponseWriter, _ *http.Request) {
+	if why := a.NotReady(); why != "" {
+		writeJSON(w, http.StatusServiceUnavailable, map[string]string{"status": why})
+		return
+	}
+	writeJSON(w, http.StatusOK, map[string]string{"status": "ready"})
+}
+
+// Root sends a browser to the console, and gives anything else the health report.
+func (a *Admin) Root(w http.ResponseWriter, r *http.Request) {
+	if w.Header().Add("Vary", "Accept"); !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		a.Health(w, r)
+		return
+	}
+	w.Header().Set("Location", "ui/") // relative, so that it holds under any prefix
+	w.WriteHeader(http.StatusFound)
+}
+
+// Only lets nobody but an admin through to next.
+func (a *Admin) Only(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		caller, err := a.Guard.Identify(r, "")
+		if err == nil && !caller.Admin {
+			err = access.ErrNotAdmin
+		}
+		if err != nil {
+			a.Guard.Refuse(w, r, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func writeJSON(w http.ResponseWriter, status int, content any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(wire.Marshal(content), '\n')) // a client that has gone cannot be told
+}

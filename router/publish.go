@@ -1,0 +1,78 @@
+package router
+
+import (
+	"context"
+	"sync"
+
+	"mcpedge/discovery"
+	"mcpedge/nodes"
+	"mcpedge/router/internal/pool"
+)
+
+// publication stands for a published node in its plain description. Its number
+// changes when the node is to be reopened.
+type publication int
+
+// published holds the nodes that were made at run time.
+type published struct {
+	mu    sync.Mutex
+	last  publication
+	nodes sync.Map // ID to publishedNode
+}
+
+type publishedNode struct {
+	nodes.Published
+	number    publication
+	visibleTo func(caller string) bool
+}
+
+func (p *published) backend(id string) pool.Backend {
+	found, _ := p.nodes.Load(id)
+	node := found.(publishedNode)
+	if node.Program != nil {
+		return pool.Backend{Program: node.Program, Settings: node.Version, VisibleTo: node.visibleTo}
+	}
+	return pool.Backend{
+		Load:      func(context.Context) (*nodes.Hosted, error) { return node.Hosted, nil },
+		VisibleTo: node.Hosted.VisibleTo,
+	}
+}
+
+// publisher implements nodes.Publisher.
+type publisher struct {
+	*Gateway
+	// visibleTo, if set, hides the programs that it publishes from other callers.
+	visibleTo func(caller string) bool
+}
+
+func (p publisher) Publish(ctx context.Context, node nodes.Published) error {
+	p.put(node)
+	if added := p.pool.Node(node.ID); added != nil && node.Hosted != nil {
+		return added.Refresh(ctx)
+	}
+	return nil
+}
+
+func (p publisher) put(node nodes.Published) {
+	table := &p.published
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	found, _ := table.nodes.Load(node.ID)
+	entry, _ := found.(publishedNode)
+	if entry.Hosted != node.Hosted || entry.Program != node.Program {
+		table.last++
+		entry.number = table.last
+	}
+	entry.Published, entry.visibleTo = node, p.visibleTo
+	table.nodes.Store(node.ID, entry)
+	p.merger.Apply(discovery.Runtime, discovery.Change{Put: []discovery.Node{
+		{ID: node.ID, Description: node.Description, Source: "runtime", Backend: entry.number},
+	}})
+}
+
+func (p publisher) Withdraw(id string) {
+	p.published.mu.Lock()
+	defer p.published.mu.Unlock()
+	p.merger.Apply(discovery.Runtime, discovery.Change{Remove: []string{id}})
+	p.published.nodes.Delete(id)
+}

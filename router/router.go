@@ -1,0 +1,158 @@
+// Package router wires the gateway's parts together from a config. It is the
+// only place that knows all of them.
+package router
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"mcpedge/discovery"
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/admin"
+	"mcpedge/router/internal/audit"
+	"mcpedge/router/internal/catalog"
+	"mcpedge/router/internal/config"
+	"mcpedge/router/internal/disclose"
+	"mcpedge/router/internal/dispatch"
+	"mcpedge/router/internal/endpoint"
+	"mcpedge/router/internal/mirror"
+	"mcpedge/router/internal/pool"
+	"mcpedge/router/internal/redact"
+	"mcpedge/router/internal/seal"
+	"mcpedge/router/internal/search"
+	"mcpedge/router/internal/wire"
+)
+
+// Gateway is a running gateway.
+type Gateway struct {
+	config   atomic.Pointer[config.Config]
+	log      *slog.Logger
+	logLevel slog.LevelVar
+	redactor *redact.Redactor
+	// ctx ends when the gateway closes, and draining when it stops taking traffic.
+	ctx, draining context.Context
+	stop, drain   context.CancelFunc
+	tasks         sync.WaitGroup
+	// closers run last to first: early ones before the nodes stop, and the rest after.
+	earlyClosers, closers []func()
+
+	guard  *access.Guard
+	sealer *seal.Sealer
+	// passingSecret stands in for one that cannot be kept.
+	passingSecret string
+	audit         *audit.Log
+	pool          *pool.Pool
+	merger        *discovery.Merger
+	dispatcher    *dispatch.Dispatcher
+	tools         *disclose.Service
+	mirrors       *mirror.Mirrors
+	endpoint      *endpoint.Server
+	admin         *admin.Admin
+	// public holds the routes that check their own callers, and api those for admins.
+	public, api *http.ServeMux
+
+	// address is where the gateway listens, once it does.
+	address atomic.Pointer[net.Addr]
+
+	published   published
+	telemetry   telemetryPart
+	store       storePart
+	pins        pinsPart
+	credentials credentialsPart
+	sandbox     sandboxPart
+	git         gitPart
+	consul      consulPart
+	reload      reloadPart
+}
+
+// New starts a gateway, which writes its log to logOutput and must be closed.
+// It waits for no node.
+func New(cfg *config.Config, logOutput io.Writer) (*Gateway, error) {
+	g := &Gateway{redactor: redact.New(), public: http.NewServeMux(), api: http.NewServeMux()}
+	g.config.Store(cfg)
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	g.draining, g.drain = context.WithCancel(g.ctx)
+	g.log = g.newLogger(cfg.Log.Format, logOutput)
+	for _, start := range []func(*config.Config) error{
+		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.startConsole,
+		g.startGit, g.apply, g.startConsul, g.startRegistry, g.startWorkshop,
+	} {
+		if err := start(cfg); err != nil {
+			g.Close()
+			return nil, g.redacted(err)
+		}
+	}
+	return g, nil
+}
+
+func (g *Gateway) startAccess(cfg *config.Config) (err error) {
+	g.logLevel.Set(cfg.Log.Level)
+	g.redactor.Set(cfg.Secrets())
+	if g.guard, err = access.New(cfg.Access, g.log); err != nil {
+		return err
+	}
+	g.onClose(g.guard.Close)
+	if g.audit, err = audit.New(cfg.Audit, g.redactor.String, g.log); err != nil {
+		return err
+	}
+	g.onClose(g.audit.Close)
+	g.sealer = seal.New(g.secrets(cfg))
+	return nil
+}
+
+// startPath builds the way of a call, from its end to its start.
+func (g *Gateway) startPath(cfg *config.Config) error {
+	limits := wire.Limits{MaxSize: int(cfg.Limits.MaxMessage), MaxDepth: cfg.Limits.MaxDepth}
+	index := search.New(cfg.Search, g.log)
+	g.onClose(index.Close)
+	tools := catalog.New(index)
+	g.pool = pool.New(pool.Options{
+		Catalog: tools, Cache: catalog.Cache(filepath.Join(string(cfg.DataDir), "tool-lists")),
+		Limits: limits, MaxProcesses: cfg.Limits.MaxProcesses, Log: g.log,
+		Open: g.backend, Inspect: g.inspect, Observe: g.telemetry.toNode,
+	})
+	g.merger = discovery.NewMerger(g.pool.Apply, g.log)
+	g.dispatcher = dispatch.New(dispatch.Options{
+		Pool: g.pool, Catalog: tools, Guard: g.guard, Sealer: g.sealer, Log: g.log,
+		Approved: g.approved, Record: g.record, Redact: g.redactor.String,
+	})
+	g.tools, g.mirrors = disclose.New(g.dispatcher, int(cfg.Limits.ListingBudget)), mirror.New(g.dispatcher)
+	g.endpoint = endpoint.New(endpoint.Options{
+		Guard: g.guard, Sealer: g.sealer, Limits: limits, BodyTimeout: cfg.Limits.BodyTimeout,
+		MaxSessions: cfg.Limits.MaxClientSessions, Log: g.log, Observe: g.telemetry.fromClient,
+	})
+	return nil
+}
+
+// beforeNodesStop adds a step of Close for a part that makes calls or publishes nodes.
+func (g *Gateway) beforeNodesStop(step func()) { g.earlyClosers = append(g.earlyClosers, step) }
+
+// onClose adds a step of Close for a part that nodes and calls rely on.
+func (g *Gateway) onClose(step func()) { g.closers = append(g.closers, step) }
+
+// Close ends all calls, sessions and processes, and waits for them.
+func (g *Gateway) Close() {
+	g.stop()
+	g.tasks.Wait()
+	if g.endpoint != nil {
+		g.endpoint.Close()
+		g.mirrors.Wait()
+	}
+	for _, step := range slices.Backward(g.earlyClosers) {
+		step()
+	}
+	if g.pool != nil {
+		g.pool.Close()
+	}
+	for _, step := range slices.Backward(g.closers) {
+		step()
+	}
+	g.closeStore()
+}

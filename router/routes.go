@@ -1,0 +1,90 @@
+package router
+
+import (
+	"net/http"
+	"strings"
+
+	"mcpedge/router/internal/admin"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/config"
+)
+
+func (g *Gateway) startRoutes(*config.Config) error {
+	g.admin = &admin.Admin{
+		Pool: g.pool, Guard: g.guard, Audit: g.audit, Redact: g.redactor.String,
+		Problems: g.problems, NotReady: g.notReady, Draining: g.draining.Done(),
+	}
+	g.admin.Routes(g.api)
+	g.public.Handle("/api/", g.admin.Only(g.api))
+	g.public.HandleFunc("GET /{$}", g.admin.Root)
+	g.public.HandleFunc("GET /health", g.admin.Health)
+	g.public.HandleFunc("GET /ready", g.admin.Ready)
+	return nil
+}
+
+func (g *Gateway) problems() map[string]string {
+	problems := map[string]string{}
+	for part, problem := range map[string]string{"config": g.reloadProblem(), "consul": g.consulProblem()} {
+		if problem != "" {
+			problems[part] = problem
+		}
+	}
+	return problems
+}
+
+func (g *Gateway) notReady() string {
+	switch {
+	case g.draining.Err() != nil:
+		return "draining"
+	case g.consulPending():
+		return "starting"
+	}
+	return ""
+}
+
+// handler serves every route, also under basePath if that is not empty: a proxy
+// in front may strip the prefix or keep it.
+func (g *Gateway) handler(basePath string) http.Handler {
+	underBase := http.StripPrefix(basePath, http.HandlerFunc(g.route))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch path := r.URL.Path; {
+		case !g.guard.Screen(w, r):
+		case basePath != "" && strings.HasPrefix(path, basePath) && strings.HasPrefix(path[len(basePath):], "/"):
+			underBase.ServeHTTP(w, r)
+		default:
+			g.route(w, r)
+		}
+	})
+}
+
+func (g *Gateway) route(w http.ResponseWriter, r *http.Request) {
+	switch path := r.URL.Path; {
+	case path == "/mcp":
+		g.serveMCP(w, r, "")
+	case strings.HasPrefix(path, "/mcp/"):
+		g.serveMCP(w, r, strings.TrimSuffix(path[len("/mcp/"):], "/"))
+	case strings.HasPrefix(path, "/.well-known/oauth-protected-resource"):
+		g.guard.ServeMetadata(w, r)
+	default:
+		g.public.ServeHTTP(w, r)
+	}
+}
+
+func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, pathKey string) {
+	caller, err := g.guard.Identify(r, pathKey)
+	if err != nil {
+		g.guard.Refuse(w, r, err)
+		return
+	}
+	var service call.Service = g.tools
+	if r.URL.RawQuery != "" {
+		id, ok := g.namedNode(w, r, caller)
+		if !ok {
+			return
+		}
+		if id != "" {
+			service = g.mirrors.Of(id)
+		}
+	}
+	g.endpoint.ServeHTTP(w, r, caller, service)
+}

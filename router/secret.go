@@ -1,0 +1,69 @@
+package router
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mcpedge/router/internal/config"
+)
+
+// Secrets returns the configured secrets, or else the one kept in the data
+// folder, which it makes the first time.
+func Secrets(cfg *config.Config) ([]string, error) {
+	if len(cfg.Secret) > 0 {
+		return cfg.Secret, nil
+	}
+	path := filepath.Join(string(cfg.DataDir), "secret")
+	kept, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = makeSecret(path); err == nil {
+			kept, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	secret := strings.TrimSpace(string(kept))
+	if secret == "" {
+		return nil, errors.New(path + " is empty; delete it to have a new secret made")
+	}
+	return []string{secret}, nil
+}
+
+// makeSecret links a finished file into place, so that gateways that start
+// together all end up with the same secret.
+func makeSecret(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), "secret-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(rand.Text() + rand.Text() + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(file.Name(), path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// secrets lets a gateway without a writable data folder run all the same.
+func (g *Gateway) secrets(cfg *config.Config) []string {
+	secrets, err := Secrets(cfg)
+	if err == nil {
+		return secrets
+	}
+	if g.passingSecret == "" {
+		g.log.Warn("cannot keep a secret, so client sessions end with this process; set secret or data_dir", "error", err)
+		g.passingSecret = rand.Text()
+	}
+	return []string{g.passingSecret}
+}

@@ -1,0 +1,5 @@
+package router
+
+import "mcpedge/router/internal/config"
+
+func (g *Gateway) startWorkshop(*config.Config) error { return nil }
