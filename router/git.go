@@ -3,6 +3,7 @@ package router
 import (
 	"net/http"
 	"path/filepath"
+	"strconv"
 
 	"mcpedge/nodes/gitrepo"
 	"mcpedge/router/internal/access"
@@ -11,20 +12,77 @@ import (
 	"mcpedge/router/internal/wire"
 )
 
-type gitPart struct{ cache *gitrepo.Cache }
+type gitPart struct {
+	cache  *gitrepo.Cache
+	trials *gitrepo.Trials
+	// base is where the path of a local repository starts.
+	base string
+}
 
 func (g *Gateway) startGit(cfg *config.Config) error {
 	g.git.cache = gitrepo.NewCache(filepath.Join(string(cfg.DataDir), "git"), g.sandbox.Sandbox, cfg.Git.Build)
 	g.onClose(g.git.cache.Close)
+	if files := cfg.Files(); len(files) > 0 {
+		g.git.base = filepath.Dir(files[0])
+	}
+	g.git.trials = gitrepo.NewTrials(g.gitOptions(cfg, g.isAdmin))
+	return nil
+}
+
+func (g *Gateway) gitOptions(cfg *config.Config, visibleTo func(caller string) bool) gitrepo.Options {
+	return gitrepo.Options{Switches: cfg.Git, Cache: g.git.cache, Publisher: publisher{g, visibleTo}, Log: g.log}
+}
+
+func (g *Gateway) isAdmin(name string) bool {
+	caller, known := g.guard.Current(name)
+	return known && caller.Admin
+}
+
+func (g *Gateway) startGitRegistry(cfg *config.Config) error {
+	routes := gitrepo.RoutesWhenOff()
+	if cfg.Git.Register {
+		db, err := g.openStore()
+		if err != nil {
+			return err
+		}
+		registry, err := gitrepo.OpenRegistry(g.ctx, db, g.gitOptions(cfg, nil))
+		if err != nil {
+			return err
+		}
+		g.beforeNodesStop(registry.Close)
+		routes = registry.Routes()
+	}
+	for pattern, handler := range routes {
+		g.api.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			// A reload can take away the last key, and leave the switch on until a restart.
+			if cfg.Git.Register && !g.guard.Enabled() {
+				g.guard.Refuse(w, r, access.ErrNotAdmin)
+				return
+			}
+			handler.ServeHTTP(w, r)
+		})
+	}
 	return nil
 }
 
 func (g *Gateway) gitBackend(settings *gitrepo.Config) pool.Backend {
-	return pool.Backend{Program: g.git.cache.Server(*settings, ""), Settings: string(wire.Marshal(settings))}
+	return pool.Backend{Program: g.git.cache.Server(*settings, g.git.base), Settings: string(wire.Marshal(settings))}
 }
 
 // namedNode returns the ID of the node that a request's query names, or "" for
 // the three tools. If it is not ok, the request has been answered.
-func (g *Gateway) namedNode(_ http.ResponseWriter, r *http.Request, _ *access.Caller) (id string, ok bool) {
-	return r.URL.Query().Get("name"), true
+func (g *Gateway) namedNode(w http.ResponseWriter, r *http.Request, caller *access.Caller) (id string, ok bool) {
+	query := r.URL.Query()
+	if testMode, _ := strconv.ParseBool(query.Get("test_mode")); testMode {
+		if g.git.trials.Switches.TestMode && (!caller.Admin || !g.guard.Enabled()) {
+			g.guard.Refuse(w, r, access.ErrNotAdmin)
+			return "", false
+		}
+		return g.git.trials.Node(w, r)
+	}
+	id = query.Get("name")
+	if registered := gitrepo.IDPrefix + id; g.pool.Node(id) == nil && g.pool.Node(registered) != nil {
+		return registered, true
+	}
+	return id, true
 }

@@ -81,8 +81,8 @@ func New(cfg *config.Config, logOutput io.Writer) (*Gateway, error) {
 	g.draining, g.drain = context.WithCancel(g.ctx)
 	g.log = g.newLogger(cfg.Log.Format, logOutput)
 	for _, start := range []func(*config.Config) error{
-		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.startConsole,
-		g.startGit, g.apply, g.startConsul, g.startRegistry, g.startWorkshop,
+		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.routePins, g.startConsole,
+		g.startGit, g.apply, g.startConsul, g.startRegistry, g.startGitRegistry, g.startWorkshop,
 	} {
 		if err := start(cfg); err != nil {
 			g.Close()

@@ -1,13 +1,83 @@
 package router
 
 import (
+	"cmp"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
 	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/setting"
 	"mcpedge/router/internal/config"
 )
 
 type sandboxPart struct{ *sandbox.Sandbox }
 
-func (g *Gateway) startSandbox(cfg *config.Config) error {
-	g.sandbox.Sandbox = sandbox.New(cfg.Sandbox, sandbox.Options{})
+func (g *Gateway) startSandbox(started *config.Config) error {
+	g.sandbox.Sandbox = sandbox.New(started.Sandbox, sandbox.Options{
+		// After a reload, the data folder and the store in use are still those of the start.
+		Hidden:   func() []string { return append(ownFiles(started), ownFiles(g.config.Load())...) },
+		OwnPorts: g.ownPorts,
+	})
 	return nil
+}
+
+func ownFiles(cfg *config.Config) []string {
+	files := cfg.Files()
+	add := func(paths ...setting.Path) {
+		for _, path := range paths {
+			if path != "" && !strings.Contains(string(path), "://") {
+				files = append(files, string(path))
+			}
+		}
+	}
+	add(cfg.DataDir, cfg.Store, cfg.TLS.Key, cfg.Audit.File)
+	if cfg.Consul != nil {
+		add(cfg.Consul.TokenFile, cfg.Consul.TLS.Key)
+	}
+	for _, node := range cfg.Static() {
+		add(node.TLS.Key)
+	}
+	return files
+}
+
+// ownPorts returns the gateway's port, and those of its nodes and Consul on loopback.
+func (g *Gateway) ownPorts() (ports []int) {
+	if listening := g.address.Load(); listening != nil {
+		if address, ok := (*listening).(*net.TCPAddr); ok {
+			ports = append(ports, address.Port)
+		}
+	}
+	addresses := []string{"127.0.0.1:8500", os.Getenv("CONSUL_HTTP_ADDR")}
+	if consul := g.config.Load().Consul; consul != nil {
+		addresses = append(addresses, consul.Address)
+	}
+	for _, node := range g.pool.Nodes() {
+		for _, replica := range node.Report().Replicas {
+			addresses = append(addresses, replica.Address)
+		}
+	}
+	for _, address := range addresses {
+		if port, ok := loopbackPort(address); ok {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// loopbackPort takes a URL, or a host and port.
+func loopbackPort(address string) (int, bool) {
+	if !strings.Contains(address, "://") {
+		address = "//" + address
+	}
+	parsed, err := url.Parse(strings.TrimSpace(address))
+	if err != nil {
+		return 0, false
+	}
+	host, _ := netip.ParseAddr(parsed.Hostname())
+	port, err := strconv.Atoi(cmp.Or(parsed.Port(), "80"))
+	return port, err == nil && (host.IsLoopback() || host.IsUnspecified() || strings.EqualFold(parsed.Hostname(), "localhost"))
 }

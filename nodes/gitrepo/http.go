@@ -46,6 +46,17 @@ func (r *Registry) Routes() map[string]http.Handler {
 	}
 }
 
+// RoutesWhenOff returns handlers for the same patterns that say how to turn registration on.
+func RoutesWhenOff() map[string]http.Handler {
+	routes := new(Registry).Routes()
+	for pattern := range routes {
+		routes[pattern] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			answer(w, http.StatusNotFound, map[string]string{"error": "registering servers from git is off; set git.register: true"})
+		})
+	}
+	return routes
+}
+
 func (o Options) answering(serve func(*http.Request) (status int, body any, err error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		status, body, err := serve(request)
@@ -152,16 +163,16 @@ func (r *Registry) serveDelete(request *http.Request) (int, any, error) {
 	return http.StatusNoContent, nil, err
 }
 
-// Registered is a stored registration as the API shows it, without the values of variables.
-type Registered struct {
+// registered is a stored registration as the API shows it, without the values of variables.
+type registered struct {
 	NodeID string `json:"node_id"`
 	Registration
 	Commit       string    `json:"commit"`
 	RegisteredAt time.Time `json:"registered_at"`
 }
 
-func (r row) shown() (Registered, error) {
-	shown := Registered{NodeID: IDPrefix + r.name, Commit: r.commit, RegisteredAt: time.UnixMilli(r.registeredAt).UTC()}
+func (r row) shown() (registered, error) {
+	shown := registered{NodeID: IDPrefix + r.name, Commit: r.commit, RegisteredAt: time.UnixMilli(r.registeredAt).UTC()}
 	err := json.Unmarshal([]byte(r.registration), &shown.Registration)
 	for _, env := range []map[string]string{shown.Git.Env, shown.Git.Build.Env} {
 		for name := range env {

@@ -37,7 +37,7 @@ func (b *board) program(id string) nodes.Program {
 
 func newOptions(t *testing.T, allowed string) (Options, *board) {
 	published := new(board)
-	return Options{Switches{AllowedRepos: []string{allowed}}, newCache(t, t.TempDir()), published, slog.New(slog.DiscardHandler)}, published
+	return Options{Switches{TestMode: true, AllowedRepos: []string{allowed}}, newCache(t, t.TempDir()), published, slog.New(slog.DiscardHandler)}, published
 }
 
 type replica struct {

@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"mcpedge/nodes"
 	"mcpedge/nodes/sandbox"
@@ -24,8 +26,37 @@ type Server struct {
 
 	mu  sync.Mutex
 	job *job // going on, or the one that succeeded
-	// commit is used only by the job, of which there is one at a time.
+	// These are used only by the job, of which there is one at a time.
 	commit string
+	failed failedBuild
+}
+
+// failedBuild keeps a broken commit from being built again for every call and probe.
+type failedBuild struct {
+	commit string
+	err    error
+	at     time.Time
+	pause  time.Duration
+}
+
+const (
+	firstRebuildPause = 10 * time.Second
+	lastRebuildPause  = 30 * time.Minute
+)
+
+func (f *failedBuild) note(commit string, err error) {
+	if f.commit != commit {
+		f.pause = 0
+	}
+	*f = failedBuild{commit, err, time.Now(), min(max(2*f.pause, firstRebuildPause), lastRebuildPause)}
+}
+
+// stands returns the error of commit's last build, until it is time to try again.
+func (f *failedBuild) stands(commit string) error {
+	if f.commit == commit && time.Since(f.at) < f.pause {
+		return f.err
+	}
+	return nil
 }
 
 // Server returns the program for settings from the config file. A repo that
@@ -131,7 +162,7 @@ func (s *Server) prepare(ctx context.Context, j *job) (built, error) {
 		return built{}, err
 	}
 	commit, err := s.pin(ctx, j)
-	if err != nil {
+	if err = cmp.Or(err, s.failed.stands(commit)); err != nil {
 		return built{}, err
 	}
 	c := s.cfg
@@ -140,6 +171,7 @@ func (s *Server) prepare(ctx context.Context, j *job) (built, error) {
 		return s.build(ctx, commit, folder, j)
 	})
 	if err != nil {
+		s.failed.note(commit, err)
 		return built{}, err
 	}
 	// Only a commit that builds is pinned, so that pushing a fix is enough.

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.uber.org/goleak"
@@ -217,6 +218,10 @@ func TestFailures(t *testing.T) {
 
 	server := cache.Server(Config{Repo: repo.URL(), Entrypoint: "server.js"}, "")
 	wantGreeting(t, server, "is not a file")
+	server.failed.pause = time.Hour
+	if fetched(wantGreeting(t, server, "is not a file")) {
+		t.Error("a broken commit was built again at once")
+	}
 	repo.Commit(t, gittest.Plain("fixed"))
 	wantGreeting(t, server, "fixed")
 }

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// TrialPrefix starts the node ID of a repository in test mode.
-	TrialPrefix = "test."
+	// trialPrefix starts the node ID of a repository in test mode.
+	trialPrefix = "test."
 
 	maxTrials = 16
 	// trialFresh is how long a trial's ref is not looked up again. It covers
@@ -49,6 +50,9 @@ func (t *Trials) Node(w http.ResponseWriter, request *http.Request) (id string, 
 }
 
 func (t *Trials) open(ctx context.Context, query url.Values) (string, error) {
+	if !t.Switches.TestMode {
+		return "", refusal{http.StatusForbidden, errors.New("test mode is off; set git.test_mode: true")}
+	}
 	name := cmp.Or(query.Get("name"), "server")
 	if err := checkName(name); err != nil {
 		return "", err
@@ -57,7 +61,7 @@ func (t *Trials) open(ctx context.Context, query url.Values) (string, error) {
 		Repo: query.Get("repo_url"), Ref: query.Get("ref"), Dir: query.Get("dir"),
 		Entrypoint: query.Get("entrypoint"), Runtime: query.Get("runtime"), Network: query["network"],
 	}
-	id := TrialPrefix + name + "-" + digest(cfg)
+	id := trialPrefix + name + "-" + digest(cfg)
 	if t.isFresh(id) {
 		return id, nil
 	}

@@ -35,12 +35,29 @@ func (l *loader) validate(c *Config) {
 	if len(c.Secret) > 0 && len(c.Secret[0]) < minSigningSecret {
 		l.warn(l.at("secret"), "is short enough to guess; use %d random characters or more", minSigningSecret)
 	}
-	if c.Registry.Enabled && !c.Access.Enabled() {
-		l.fail(l.at("registry.enabled"), "the registry runs code that callers send, so it needs keys or oauth; add a key with admin: true")
+	for key, why := range c.unguarded() {
+		l.fail(l.at(key), "%s", why)
 	}
-	if c.Workshop.Enabled && !c.Access.Enabled() {
-		l.fail(l.at("workshop.enabled"), "the workshop runs code that callers send, so it needs keys or oauth")
+}
+
+// unguarded returns, by key, what is open to anyone but must not be.
+func (c *Config) unguarded() map[string]string {
+	if c.Access.Enabled() {
+		return nil
 	}
+	open := map[string]string{}
+	if host, _, err := net.SplitHostPort(c.Listen); err == nil && !isLoopback(host) && c.Access.Auth != "none" {
+		open["listen"] = "other machines can reach " + c.Listen + ", so it needs keys, oauth or MCP_API_KEY; to let anyone in, write auth: none"
+	}
+	for key, on := range map[string]bool{
+		"registry.enabled": c.Registry.Enabled, "workshop.enabled": c.Workshop.Enabled,
+		"git.register": c.Git.Register, "git.test_mode": c.Git.TestMode,
+	} {
+		if on {
+			open[key] = "this runs code that callers send, so it needs keys or oauth; `mcpedge key new` makes a key"
+		}
+	}
+	return open
 }
 
 // validateAll calls the Validate method of every section that has one.
@@ -93,11 +110,8 @@ func (l *loader) validateListen(c *Config) {
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	switch {
-	case err != nil || strings.ContainsAny(host, "/ @"):
+	if err != nil || strings.ContainsAny(host, "/ @") {
 		l.fail(l.at("listen"), "must be host:port, like %s or [::1]:8787, with a port up to 65535", DefaultListen)
-	case !isLoopback(host) && !c.Access.Enabled() && !strings.EqualFold(c.Access.Auth, "none"):
-		l.fail(l.at("listen"), "other machines can reach %s, so it needs keys, oauth or MCP_API_KEY; to let anyone in, write auth: none", c.Listen)
 	}
 }
 
