@@ -1,5 +1,146 @@
 package router
 
-import "mcpedge/router/internal/config"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 
-func (g *Gateway) startWorkshop(*config.Config) error { return nil }
+	"mcpedge/nodes/workshop"
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/catalog"
+	"mcpedge/router/internal/config"
+	"mcpedge/router/internal/dispatch"
+	"mcpedge/router/internal/wire"
+)
+
+func (g *Gateway) startWorkshop(cfg *config.Config) error {
+	if !cfg.Workshop.Enabled {
+		return nil
+	}
+	db, err := g.openStore()
+	if err != nil {
+		return err
+	}
+	opened, err := workshop.Open(g.ctx, cfg.Workshop.Limits, workshop.Gateway{
+		Router: workshopRouter{g, cfg.Limits}, Publisher: publisher{Gateway: g}, Store: db, Log: g.log,
+	})
+	if err != nil {
+		return err
+	}
+	g.beforeNodesStop(opened.Close)
+	g.api.Handle("GET /api/schedules", opened.Overview())
+	return nil
+}
+
+// workshopRouter implements workshop.Router, by the path that a client's own requests take.
+type workshopRouter struct {
+	gateway *Gateway
+	limits  config.Limits
+}
+
+func (r workshopRouter) Call(ctx context.Context, node, tool string, arguments json.RawMessage) (json.RawMessage, error) {
+	inner, err := r.checked(arguments)
+	if err != nil {
+		return nil, err
+	}
+	outer := wire.Object{}.With("node_id", wire.String(node)).With("tool_name", wire.String(tool)).With("arguments", inner)
+	request, err := r.request(ctx, wire.Object{}.With("name", wire.String("call_node_tool")).With("arguments", outer.Value()))
+	if err != nil {
+		return nil, err
+	}
+	reply, err := r.gateway.tools.Serve(ctx, request)
+	if err != nil {
+		reply = call.ErrorReply(request.Method, err)
+	}
+	if reply.Error != nil {
+		return nil, fmt.Errorf("%s/%s: error %d: %s", node, tool, reply.ErrorCode(), reply.Error.Get("message").Text())
+	}
+	return json.RawMessage(reply.Result.Without("resultType").Value()), nil
+}
+
+// checked holds a script's arguments to the limits of a client's.
+func (r workshopRouter) checked(arguments []byte) (wire.Value, error) {
+	if len(arguments) == 0 {
+		return nil, nil
+	}
+	if len(arguments) > int(r.limits.MaxMessage) {
+		return nil, fmt.Errorf("the arguments are over the limit of %s", r.limits.MaxMessage)
+	}
+	return wire.Validate(arguments, r.limits.MaxDepth)
+}
+
+func (r workshopRouter) Search(ctx context.Context, query string, limit int) (found []workshop.Tool, _ error) {
+	view, err := r.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, match := range view.Search(ctx, query, limit, nil) {
+		found = append(found, workshopTool(match.NodeID, match.Tool))
+	}
+	return found, nil
+}
+
+func (r workshopRouter) Tools(ctx context.Context, id string) (all []workshop.Tool, _ error) {
+	view, err := r.view(ctx)
+	if err != nil {
+		return nil, err
+	}
+	node, _, err := view.Await(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("%.100s: %s", id, call.AsError(err).Reason)
+	}
+	for tool := range view.Tools(node) {
+		all = append(all, workshopTool(id, tool))
+	}
+	return all, nil
+}
+
+func workshopTool(node string, tool *catalog.Tool) workshop.Tool {
+	return workshop.Tool{Node: node, Name: tool.Name, Definition: json.RawMessage(tool.Definition)}
+}
+
+func (r workshopRouter) Allows(ctx context.Context, id, tool string) bool {
+	view, err := r.view(ctx)
+	if err != nil {
+		return false
+	}
+	node := view.Node(id)
+	return node != nil && view.Tool(node, tool) != nil
+}
+
+func (r workshopRouter) ActAs(ctx context.Context, name string) (context.Context, error) {
+	caller, err := r.current(name)
+	if err != nil {
+		return nil, err
+	}
+	return call.WithRequest(ctx, &call.Request{Origin: call.Origin{Caller: caller}}), nil
+}
+
+func (r workshopRouter) current(name string) (*access.Caller, error) {
+	caller, known := r.gateway.guard.Current(name)
+	if !known {
+		return nil, fmt.Errorf("the caller %s has no key or unexpired token on this gateway", name)
+	}
+	return caller, nil
+}
+
+func (r workshopRouter) view(ctx context.Context) (dispatch.View, error) {
+	request, err := r.request(ctx, wire.Object{})
+	return r.gateway.dispatcher.View(request), err
+}
+
+// request is one of the caller behind ctx. A script can outlast a reload, and then has the new rights.
+func (r workshopRouter) request(ctx context.Context, params wire.Object) (_ *call.Request, err error) {
+	request, ok := call.Nested(ctx, "tools/call", params)
+	if !ok {
+		return nil, errors.New("there is no caller to work for")
+	}
+	select {
+	case <-request.Caller.Lapsed():
+		request.Caller, err = r.current(request.Caller.Name)
+	default:
+	}
+	return request, err
+}

@@ -15,12 +15,13 @@ import (
 	"mcpedge/nodes/workshop/refusal"
 )
 
-// effect says whether a tool changes anything.
-type effect bool
+// effect is what a tool's annotations say of it.
+type effect int
 
 const (
-	reads effect = true
-	acts  effect = false
+	acts effect = iota
+	reads
+	destroys
 )
 
 // add serves one of the workshop's own tools. A handler returns a
@@ -28,8 +29,8 @@ const (
 func add[In any](w *Workshop, server *mcp.Server, name string, handle func(context.Context, nodes.Caller, In) (any, error), does effect, description string) {
 	schema := plainSchema[In]()
 	tool := &mcp.Tool{Name: name, Description: description, InputSchema: schema}
-	if does == reads {
-		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: true}
+	if does != acts {
+		tool.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: does == reads, DestructiveHint: new(does == destroys)}
 	}
 	server.AddTool(tool, w.serve(func(ctx context.Context, caller nodes.Caller, arguments json.RawMessage) (any, error) {
 		if ctx.Value(inToolKey{}) != nil {
@@ -48,8 +49,8 @@ func add[In any](w *Workshop, server *mcp.Server, name string, handle func(conte
 func (w *Workshop) serve(handle func(context.Context, nodes.Caller, json.RawMessage) (any, error)) mcp.ToolHandler {
 	return func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		caller, ok := nodes.CallerOf(ctx)
-		if !ok || caller.Name == "" {
-			return nil, errors.New("the workshop works only for a caller")
+		if !ok || caller.Name == nodes.Anonymous { // a reload can take the keys away
+			return nil, errors.New("the workshop works only for a caller with a key or a token")
 		}
 		value, err := handle(ctx, caller, request.Params.Arguments)
 		if result, ok := value.(*mcp.CallToolResult); ok && err == nil {

@@ -56,9 +56,6 @@ func (w *Workshop) task(ctx context.Context, caller string, in startInput) (sche
 	if ctx.Value(inJobKey{}) != nil {
 		return task, refusal.Invalid("A job cannot start or schedule another, or it could go on for ever. Call the tool instead.")
 	}
-	if _, err := w.gateway.Router.ActAs(ctx, caller); err != nil {
-		return task, refusal.Invalid("Nothing can run for you while you are away: %v", err)
-	}
 	tools, err := w.gateway.Router.Tools(ctx, in.Node)
 	if err != nil {
 		return task, refusal.Invalid("%v", err)

@@ -51,7 +51,7 @@ Example: {"node_id":"workshop.expenses","tool_name":"add","arguments":{"amount":
 Example: {"limit":5}`)
 	add(w, server, "unschedule", w.unschedule, acts, `Remove a schedule and the record of its runs.
 Example: {"schedule_id":"k3v7q2m5x4c6b2na"}`)
-	add(w, server, "delete", w.delete, acts, `Delete a built tool with all its versions or, without name, a whole project with its stored data. This cannot be undone.
+	add(w, server, "delete", w.delete, destroys, `Delete a built tool with all its versions or, without name, a whole project with its stored data. This cannot be undone.
 Example: {"project":"expenses","name":"add"}`)
 	return nodes.Published{ID: ID, Description: description, Hosted: &nodes.Hosted{Server: server}}
 }

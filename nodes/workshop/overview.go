@@ -15,18 +15,12 @@ func (w *Workshop) Overview() http.Handler {
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		rw.Header().Set("Content-Type", "application/json")
 		status, body := w.overview(r)
-		if status == http.StatusMethodNotAllowed {
-			rw.Header().Set("Allow", "GET, HEAD")
-		}
 		rw.WriteHeader(status)
 		_ = json.NewEncoder(rw).Encode(body) // only a client that has left can fail it
 	})
 }
 
 func (w *Workshop) overview(r *http.Request) (status int, body map[string]any) {
-	if r.Method != http.MethodGet && r.Method != http.MethodHead {
-		return http.StatusMethodNotAllowed, map[string]any{"error": "schedules are read with GET"}
-	}
 	schedules, err := w.scheduler.Schedules(r.Context(), "")
 	var runs []schedule.Run
 	if err == nil {
