@@ -1,6 +1,7 @@
 package router
 
 import (
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"strconv"
@@ -9,7 +10,6 @@ import (
 	"mcpedge/router/internal/access"
 	"mcpedge/router/internal/config"
 	"mcpedge/router/internal/pool"
-	"mcpedge/router/internal/wire"
 )
 
 type gitPart struct {
@@ -53,20 +53,13 @@ func (g *Gateway) startGitRegistry(cfg *config.Config) error {
 		routes = registry.Routes()
 	}
 	for pattern, handler := range routes {
-		g.api.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			// A reload can take away the last key, and leave the switch on until a restart.
-			if cfg.Git.Register && !g.guard.Enabled() {
-				g.guard.Refuse(w, r, access.ErrNotAdmin)
-				return
-			}
-			handler.ServeHTTP(w, r)
-		})
+		g.api.Handle(pattern, handler)
 	}
 	return nil
 }
 
 func (g *Gateway) gitBackend(settings *gitrepo.Config) pool.Backend {
-	return pool.Backend{Program: g.git.cache.Server(*settings, g.git.base), Settings: string(wire.Marshal(settings))}
+	return pool.Backend{Program: g.git.cache.Server(*settings, g.git.base), Settings: fmt.Sprintf("%#v", *settings)}
 }
 
 // namedNode returns the ID of the node that a request's query names, or "" for
@@ -74,7 +67,7 @@ func (g *Gateway) gitBackend(settings *gitrepo.Config) pool.Backend {
 func (g *Gateway) namedNode(w http.ResponseWriter, r *http.Request, caller *access.Caller) (id string, ok bool) {
 	query := r.URL.Query()
 	if testMode, _ := strconv.ParseBool(query.Get("test_mode")); testMode {
-		if g.git.trials.Switches.TestMode && (!caller.Admin || !g.guard.Enabled()) {
+		if g.git.trials.Switches.TestMode && !caller.Admin {
 			g.guard.Refuse(w, r, access.ErrNotAdmin)
 			return "", false
 		}
