@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"mcpedge/discovery"
@@ -18,17 +19,19 @@ func (g *Gateway) reloadProblem() string {
 }
 
 // apply puts into effect the settings that can change while the gateway runs.
+// The steps that can fail come first, so that an error leaves the old ones whole.
 func (g *Gateway) apply(cfg *config.Config) error {
-	g.redactor.Set(cfg.Secrets())
+	// The old secrets stay in use if this fails, and in the calls that are still running if not.
+	g.redactor.Set(slices.Concat(cfg.Secrets(), g.config.Load().Secrets()))
 	for _, step := range []func(*config.Config) error{g.preparePins, g.prepareCredentials} {
 		if err := step(cfg); err != nil {
 			return err
 		}
 	}
-	if err := g.guard.Reload(cfg.Access); err != nil {
+	if err := g.audit.Reload(cfg.Audit); err != nil {
 		return err
 	}
-	if err := g.audit.Reload(cfg.Audit); err != nil {
+	if err := g.guard.Reload(cfg.Access); err != nil {
 		return err
 	}
 	g.config.Store(cfg)
@@ -36,8 +39,10 @@ func (g *Gateway) apply(cfg *config.Config) error {
 	g.sealer.SetSecrets(g.secrets(cfg))
 	g.tools.SetBudget(int(cfg.Limits.ListingBudget))
 	g.pool.SetDefaults(cfg.Defaults)
-	g.merger.Replace(discovery.Config, cfg.Static())
+	// Adding before removing leaves no gap for a node that moves between the config and an import.
+	g.merger.Apply(discovery.Config, discovery.Change{Put: cfg.Static()})
 	g.merger.Replace(discovery.Import, cfg.Imported())
+	g.merger.Replace(discovery.Config, cfg.Static())
 	g.reconfigureConsul(cfg)
 	for _, warning := range cfg.Warnings() {
 		g.log.Warn(warning)

@@ -1,5 +1,117 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
 
-func checkCommand() *cobra.Command { return &cobra.Command{Use: "check"} }
+	"github.com/spf13/cobra"
+
+	"mcpedge/router/internal/check"
+	"mcpedge/router/internal/config"
+)
+
+func checkCommand() *cobra.Command {
+	var options config.Options
+	cmd := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Check a config without running it",
+		Example: `  mcpedge check
+  mcpedge check --config ~/.cursor/mcp.json
+  mcpedge check --strict --live`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	addConfigFlag(cmd, &options)
+	asJSON, gateway := addJSONFlag(cmd), newClient(cmd)
+	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	live := cmd.Flags().Bool("live", false, "check rules against the tools that a running gateway serves")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) == 1 {
+			if options.File != "" {
+				return errors.New("name the file once, with or without --config")
+			}
+			options.File = args[0]
+		}
+		var served check.Tools
+		if *live {
+			if served, err = servedTools(cmd.Context(), gateway); err != nil {
+				return err
+			}
+		}
+		var report check.Report
+		if cfg, err := config.Load(options); err != nil {
+			report.Errors = strings.Split(err.Error(), "\n")
+		} else {
+			report = check.Run(cmd.Context(), cfg, served)
+		}
+		failed := len(report.Errors) > 0 || *strict && len(report.Warnings) > 0
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = printCheck(cmd.OutOrStdout(), cmd.ErrOrStderr(), report, failed)
+		}
+		if err == nil && failed {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+func servedTools(ctx context.Context, gateway *client) (check.Tools, error) {
+	listed, err := gateway.listAll(ctx, "list_nodes", map[string]any{}, "nodes")
+	if err != nil {
+		return nil, err
+	}
+	served := check.Tools{}
+	for _, node := range listed {
+		id := node.Get("node_id").Text()
+		served[id] = nil
+		if status := node.Get("status").Text(); status == "down" || status == "starting" {
+			continue
+		}
+		tools, err := gateway.listAll(ctx, "list_node_tools", map[string]any{"node_id": id, "detail": "summary"}, "tools")
+		if err != nil {
+			continue // Its tools stay unknown, so no rule for it is doubted.
+		}
+		served[id] = make([]string, len(tools))
+		for i, tool := range tools {
+			served[id][i] = tool.Get("name").Text()
+		}
+	}
+	return served, ctx.Err()
+}
+
+func printCheck(out, errOut io.Writer, report check.Report, failed bool) error {
+	if len(report.Nodes) > 0 {
+		var rows [][]string
+		for _, node := range report.Nodes {
+			rows = append(rows, []string{cmp.Or(node.ID, "-"), node.Source, node.Kind, node.Detail})
+		}
+		if err := printTable(out, []string{"NODE", "SOURCE", "KIND", "DETAIL"}, rows); err != nil {
+			return err
+		}
+		fmt.Fprintln(out)
+	}
+	printLabelled(out, "skipped", report.Skipped)
+	printLabelled(out, "warning", report.Warnings)
+	printLabelled(errOut, "error", report.Errors)
+	switch {
+	case failed && len(report.Errors) == 0:
+		fmt.Fprintln(errOut, "error: --strict allows no warning")
+	case !failed && len(report.Files) == 0:
+		fmt.Fprintln(out, "ok: there is no config file, so only the environment was checked")
+	case !failed:
+		fmt.Fprintln(out, "ok:", report.Files[0])
+	}
+	return nil
+}
+
+func printLabelled(w io.Writer, label string, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintf(w, "%s: %s\n", label, printable(line))
+	}
+}

@@ -1,7 +1,9 @@
 // Package config loads, validates and watches the gateway's settings.
 //
 // The structs here, and those that they hold, are the source of
-// docs/config-reference.md and docs/config.schema.json.
+// docs/config-reference.md and docs/config.schema.json. Besides json, a field
+// may have the tags enum, for its choices, and reload:"restart", for a key
+// that a running gateway cannot change.
 package config
 
 //go:generate go test -run TestGeneratedFilesAreCurrent -update
@@ -26,19 +28,19 @@ import (
 type Config struct {
 	// Listen is the address to serve on, as host:port. Beyond loopback it needs
 	// keys, oauth or auth: none. Default 127.0.0.1:8787.
-	Listen string `json:"listen"`
+	Listen string `json:"listen" reload:"restart"`
 	// BasePath is a prefix for every route, such as /gateway, for a proxy that
 	// does not strip it. Default none.
-	BasePath string `json:"base_path"`
+	BasePath string `json:"base_path" reload:"restart"`
 	// TLS makes the listener speak https. Default plain http.
-	TLS TLS `json:"tls"`
+	TLS TLS `json:"tls" reload:"restart"`
 	// Nodes are the MCP servers behind the gateway. A bare URL is a whole entry.
 	Nodes []Entry `json:"nodes"`
 	// Import lists JSON files of Claude Desktop, Claude Code, Cursor, VS Code or
 	// Windsurf, whose servers become nodes.
 	Import []setting.Path `json:"import"`
 	// Consul turns on discovery through Consul; {} takes every default.
-	Consul *consul.Config `json:"consul"`
+	Consul *consul.Config `json:"consul" reload:"restart"`
 	// Defaults hold for every node that does not say otherwise.
 	Defaults discovery.Policy `json:"defaults"`
 	// Secret signs session IDs and encrypts stored tokens. Of several, the first
@@ -51,10 +53,10 @@ type Config struct {
 	// DataDir holds the locally made secret, cached tool lists and git builds.
 	// Default data, beside the config file; without one, or with a client's JSON
 	// file, a mcpedge folder in the user's state folder.
-	DataDir setting.Path `json:"data_dir"`
+	DataDir setting.Path `json:"data_dir" reload:"restart"`
 	// Store is a SQLite file or a postgres:// URL, opened only by the features
 	// that need it. Default mcpedge.db in data_dir.
-	Store setting.Path `json:"store"`
+	Store setting.Path `json:"store" reload:"restart"`
 	// Limits bound what clients and nodes can make the gateway hold.
 	Limits Limits `json:"limits"`
 	// Drain times the shutdown that SIGTERM starts.
@@ -64,15 +66,15 @@ type Config struct {
 	// Audit records every call. Default off.
 	Audit audit.Config `json:"audit"`
 	// Search tunes tool search.
-	Search search.Config `json:"search"`
+	Search search.Config `json:"search" reload:"restart"`
 	// Sandbox sets how confined programs run.
-	Sandbox sandbox.Config `json:"sandbox"`
+	Sandbox sandbox.Config `json:"sandbox" reload:"restart"`
 	// Registry lets admins register tools at run time. Default off.
-	Registry registry.Config `json:"registry"`
+	Registry registry.Config `json:"registry" reload:"restart"`
 	// Git switches on the ways to run a repository that nodes does not list. Default off.
-	Git gitrepo.Switches `json:"git"`
+	Git gitrepo.Switches `json:"git" reload:"restart"`
 	// Workshop lets callers write tools in JavaScript. Default off.
-	Workshop workshop.Config `json:"workshop"`
+	Workshop workshop.Config `json:"workshop" reload:"restart"`
 
 	static   []discovery.Node
 	imported []discovery.Node
@@ -94,15 +96,15 @@ type TLS struct {
 // Limits bound what clients and nodes can make the gateway hold.
 type Limits struct {
 	// MaxMessage caps one message from a client or a node. Default 32MiB.
-	MaxMessage setting.Size `json:"max_message"`
+	MaxMessage setting.Size `json:"max_message" reload:"restart"`
 	// MaxDepth caps how deeply a message's JSON nests. Default 512.
-	MaxDepth int `json:"max_depth"`
+	MaxDepth int `json:"max_depth" reload:"restart"`
 	// BodyTimeout bounds the wait for a request's body. Default 10s.
-	BodyTimeout time.Duration `json:"body_timeout"`
+	BodyTimeout time.Duration `json:"body_timeout" reload:"restart"`
 	// MaxProcesses caps the processes of all nodes together. Default 64.
-	MaxProcesses int `json:"max_processes"`
+	MaxProcesses int `json:"max_processes" reload:"restart"`
 	// MaxClientSessions caps the client sessions that the gateway keeps state for. Default 100000.
-	MaxClientSessions int `json:"max_client_sessions"`
+	MaxClientSessions int `json:"max_client_sessions" reload:"restart"`
 	// ListingBudget is the size past which a listing is summarised or paged. Default 8KiB.
 	ListingBudget setting.Size `json:"listing_budget"`
 }
@@ -121,7 +123,7 @@ type Log struct {
 	// Level is the least level that is logged: debug, info, warn or error. Default info.
 	Level slog.Level `json:"level" enum:"debug,info,warn,error"`
 	// Format is text or json. Default text.
-	Format string `json:"format" enum:"text,json"`
+	Format string `json:"format" enum:"text,json" reload:"restart"`
 }
 
 // Static returns the nodes that the config itself lists, each with only its own Policy.

@@ -61,6 +61,9 @@ func (c *comments) of(f field) string {
 			words[0] = strings.ToUpper(words[0][:1]) + words[0][1:]
 		}
 	}
+	if f.needsRestart() {
+		words = append(words, "A change needs a restart.")
+	}
 	return strings.Join(words, " ")
 }
 

@@ -35,7 +35,7 @@ func Load(options Options) (*Config, error) {
 	if _, err := os.Lstat(defaultFile); name == "" && !errors.Is(err, fs.ErrNotExist) {
 		name = defaultFile
 	}
-	return load(options, &files{name: name, main: setting.Path(name).Resolve("")})
+	return load(options, &files{name: name, main: setting.Path(name).Resolve("")}, nil)
 }
 
 // Parse is Load for the text of a config file in dir, which no flag or variable overrides.
@@ -47,7 +47,7 @@ func Parse(text []byte, dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.build(l.fileLayer(root))
+	return l.build(l.fileLayer(root), nil)
 }
 
 // loader holds the state of one attempt to load.
@@ -81,7 +81,8 @@ func newLoader(files *files) *loader {
 	}
 }
 
-func load(options Options, files *files) (*Config, error) {
+// load reads the settings for a gateway that runs with running, or is yet to start if that is nil.
+func load(options Options, files *files, running *Config) (*Config, error) {
 	defer files.dropText()
 	l := newLoader(files)
 	root, err := l.readMainFile()
@@ -93,7 +94,7 @@ func load(options Options, files *files) (*Config, error) {
 	if options.Listen != "" {
 		layers.Set("listen", &value{node: textNode(options.Listen), place: place{source: "--listen", key: "listen"}, verbatim: true})
 	}
-	return l.build(layers)
+	return l.build(layers, running)
 }
 
 // readMainFile returns the config file's settings, or nil if it has none.
@@ -126,7 +127,7 @@ func hasJSONName(path string) bool {
 	return extension == ".json" || extension == ".jsonc"
 }
 
-func (l *loader) build(layers layers) (*Config, error) {
+func (l *loader) build(layers layers, running *Config) (*Config, error) {
 	c := &Config{files: l.files}
 	l.decode(layers, c)
 	if l.failed() {
@@ -136,6 +137,9 @@ func (l *loader) build(layers layers) (*Config, error) {
 	c.fillDefaults(l.dataDir)
 	l.validate(c)
 	l.listNodes(c)
+	if running != nil && !l.failed() {
+		l.keepUntilRestart(c, running)
+	}
 	l.importFiles(c)
 	if l.failed() {
 		return nil, l.err()

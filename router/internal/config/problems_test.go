@@ -37,7 +37,7 @@ func TestErrorsNameTheLineTheKeyAndTheFix(t *testing.T) {
 		"base_path: /{x}":                      "must be a path like /gateway",
 		"store: mysql://db":                    "postgres://",
 		"tls: {cert: a}":                       "config.yaml:1: tls: https needs both cert and key",
-		"workshop: {enabled: true}":            "workshop.enabled: the workshop runs code",
+		"workshop: {enabled: true}":            "workshop.enabled: this runs code",
 		"\nauth: basic":                        "config.yaml:2: auth:",
 		"confirm: a/b, c/d":                    "confirm: must be a list",
 		"- http://h/mcp":                       "config.yaml:1: must be keys with values",

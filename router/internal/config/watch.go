@@ -18,7 +18,8 @@ const (
 // Watch reloads when the content of one of current's files changes, and on
 // each signal from force, until ctx ends. It reports the new settings, or why
 // the last good ones must stay. A change that alters no setting is reported
-// only if it was forced or ends an error.
+// only if it was forced or ends an error. Keys that need a restart keep their
+// values, with a warning.
 //
 // It compares content, where file events would miss some ways to replace a file.
 func Watch(ctx context.Context, options Options, current *Config, force <-chan struct{}, report func(*Config, error)) {
@@ -65,7 +66,7 @@ func (w *watcher) poll() time.Duration {
 
 func (w *watcher) reload(forced bool) {
 	w.latest, w.pending = w.latest.again(), nil
-	next, err := load(w.options, w.latest)
+	next, err := load(w.options, w.latest, w.good)
 	if err == nil {
 		err = emptied(w.good.files, w.latest)
 	}

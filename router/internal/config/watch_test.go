@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -141,6 +142,29 @@ func TestWatchFollowsImportedFiles(t *testing.T) {
 		write(w, dir, ".env", "A=b")
 		w.expect("nodes: b.")
 	})
+}
+
+func TestKeysThatNeedARestartKeepTheirValues(t *testing.T) {
+	dir := t.TempDir()
+	running := mustLoad(t, Options{File: write(t, dir, "config.yaml", "consul: {token: the-old-token}")})
+	write(t, dir, "config.yaml", "listen: 9000\nlimits: {max_depth: 64, listing_budget: 1KiB}\ndata_dir: elsewhere")
+	next, err := load(Options{}, running.files.again(), running)
+	must(t, err)
+	equal(t, []any{next.Listen, next.Limits.MaxDepth, next.Consul, next.Store}, []any{DefaultListen, 512, running.Consul, running.Store})
+	equal(t, next.Limits.ListingBudget, 1024)
+	equal(t, next.Secrets(), []string{"the-old-token"})
+	equal(t, len(next.Warnings()), 5)
+	contains(t, strings.Join(next.Warnings(), "\n"), "config.yaml:1: listen: the change needs a restart", "config.yaml:2: limits.max_depth: the change")
+}
+
+func TestAReloadCannotTakeTheKeysFromWhatStaysOn(t *testing.T) {
+	for key, text := range map[string]string{"listen": "listen: ':1'", "workshop.enabled": "workshop: {enabled: true}"} {
+		dir := t.TempDir()
+		watch(t, write(t, dir, "config.yaml", text+"\nkeys: [{name: a, key: a-long-enough-key-for-a}]"), func(w watched) {
+			write(w, dir, "config.yaml", nodesFile("a"))
+			w.expect(key + ": stays as it is until a restart")
+		})
+	}
 }
 
 func TestAForcedReloadAlwaysReports(t *testing.T) {

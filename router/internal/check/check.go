@@ -1,0 +1,196 @@
+// Package check finds the mistakes in a valid config that show only in what it
+// names: programs, certificates, OpenAPI documents, and the targets of rules.
+package check
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpedge/discovery"
+	"mcpedge/nodes"
+	"mcpedge/nodes/gitrepo"
+	"mcpedge/nodes/openapi"
+	"mcpedge/nodes/process"
+	"mcpedge/nodes/setting"
+	"mcpedge/nodes/vectorstore"
+	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/config"
+	"mcpedge/router/internal/redact"
+)
+
+// envCaller is the name of whoever holds MCP_API_KEY.
+const envCaller = "env"
+
+// Report is what a check found. No text in it holds a credential.
+type Report struct {
+	Files []string `json:"files"`
+	Nodes []Node   `json:"nodes"`
+	// Skipped lists the imported entries that are left out on purpose.
+	Skipped  []string `json:"skipped"`
+	Warnings []string `json:"warnings"`
+	// Errors keep the gateway from starting, or a node from ever working.
+	Errors []string `json:"errors"`
+}
+
+// Node is one node that the config names.
+type Node struct {
+	ID     string `json:"node_id"`
+	Source string `json:"source"`
+	Kind   string `json:"kind"`
+	// Detail is a host, a program's name or a count of tools.
+	Detail string `json:"detail"`
+}
+
+// Tools maps a node's ID to the names of its tools, or to nil if they are not known.
+type Tools map[string][]string
+
+type checker struct {
+	Report
+	cfg   *config.Config
+	tools Tools
+}
+
+// Run checks cfg. It starts no command and calls no node; live is what a
+// running gateway serves, or nil.
+func Run(ctx context.Context, cfg *config.Config, live Tools) Report {
+	c := &checker{cfg: cfg, tools: Tools{}}
+	c.Files, c.Skipped, c.Warnings = cfg.Files(), slices.Clone(cfg.Skipped()), slices.Clone(cfg.Warnings())
+	c.certificate("tls", cfg.TLS.Cert, cfg.TLS.Key)
+	for _, node := range slices.Concat(cfg.Static(), cfg.Imported()) {
+		if _, taken := c.tools[node.ID]; taken {
+			c.Skipped = append(c.Skipped, fmt.Sprintf("imported %s: nodes has an entry with its ID", node.ID))
+			continue
+		}
+		c.tools[node.ID] = nil
+		c.node(ctx, node)
+	}
+	for _, service := range slices.Sorted(maps.Keys(cfg.ConsulSettings())) {
+		node := cfg.ConsulSettings()[service]
+		if node.ID != "" {
+			c.tools[node.ID] = nil
+		}
+		c.access("service "+service, node.Access)
+		c.Nodes = append(c.Nodes, Node{node.ID, node.Source, "consul_service", service})
+	}
+	c.rules(live)
+	if len(c.tools) == 0 && cfg.Consul == nil && !cfg.Registry.Enabled && !cfg.Git.Register && !cfg.Git.TestMode {
+		c.warn("there are no nodes; list some under nodes or import, or in MCP_NODES")
+	}
+	c.redact()
+	return c.Report
+}
+
+func (c *checker) warn(format string, args ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (c *checker) fail(format string, args ...any) {
+	c.Errors = append(c.Errors, fmt.Sprintf(format, args...))
+}
+
+func (c *checker) node(ctx context.Context, node discovery.Node) {
+	listed := Node{ID: node.ID, Source: node.Source}
+	switch backend := node.Backend.(type) {
+	case *discovery.Command:
+		listed.Kind, listed.Detail = "command", filepath.Base(backend.Path)
+		// A warning, since a config is often checked on another machine than it is for.
+		if _, err := (process.Command{Path: backend.Path, Env: backend.Env, Dir: backend.Dir}).Locate(); err != nil {
+			c.warn("node %s: %v", node.ID, err)
+		}
+	case *openapi.Config:
+		listed.Kind, listed.Detail = "openapi", c.openAPI(ctx, node.ID, *backend)
+	case *vectorstore.Config:
+		listed.Kind, listed.Detail = "vectorstore", hostsOf(backend.BaseURL)
+	case *gitrepo.Config:
+		listed.Kind, listed.Detail = "git", hostsOf(backend.Repo)
+	default:
+		listed.Kind, listed.Detail = "url", hostsOf(node.URLs...)
+		c.access("node "+node.ID, node.Access)
+	}
+	c.Nodes = append(c.Nodes, listed)
+}
+
+func hostsOf(urls ...string) string {
+	var hosts []string
+	for _, rawURL := range urls {
+		if address, err := url.Parse(rawURL); err == nil {
+			hosts = append(hosts, address.Host)
+		}
+	}
+	return strings.Join(hosts, ", ")
+}
+
+func (c *checker) access(owner string, settings discovery.Access) {
+	c.certificate(owner+": tls", settings.TLS.Cert, settings.TLS.Key)
+	if settings.TLS.CA != "" {
+		if pem, err := os.ReadFile(string(settings.TLS.CA)); err != nil {
+			c.fail("%s: tls.ca: %v", owner, err)
+		} else if !x509.NewCertPool().AppendCertsFromPEM(pem) {
+			c.fail("%s: tls.ca: %s holds no PEM certificate", owner, settings.TLS.CA)
+		}
+	}
+	for _, caller := range slices.Sorted(maps.Keys(settings.CallerHeaders)) {
+		if !c.mayCall(caller) {
+			c.warn("%s: caller_headers: no key is named %q; names keep their letter case", owner, caller)
+		}
+	}
+}
+
+func (c *checker) mayCall(caller string) bool {
+	settings := c.cfg.Access
+	switch {
+	case !settings.Enabled():
+		return caller == nodes.Anonymous
+	case strings.HasPrefix(caller, "oauth:"):
+		return settings.OAuth != nil
+	}
+	return caller == envCaller && settings.EnvKey != "" ||
+		slices.ContainsFunc(settings.Keys, func(key access.Key) bool { return key.Name == caller })
+}
+
+func (c *checker) certificate(owner string, cert, key setting.Path) {
+	if cert == "" {
+		return
+	}
+	if _, err := tls.LoadX509KeyPair(string(cert), string(key)); err != nil {
+		c.fail("%s: %v", owner, err)
+	}
+}
+
+func (c *checker) rules(live Tools) {
+	if c.cfg.Registry.Enabled {
+		c.tools["registry"] = nil
+	}
+	if c.cfg.Workshop.Enabled {
+		c.tools["workshop"] = nil
+	}
+	for id, names := range live {
+		if c.tools[id] == nil {
+			c.tools[id] = names
+		}
+	}
+	for _, warning := range c.cfg.Access.Warnings(c.tools) {
+		if live == nil && c.cfg.Consul != nil && strings.HasSuffix(warning, "node") {
+			warning += "; only --live knows those from Consul"
+		}
+		c.warn("%s", warning)
+	}
+}
+
+func (c *checker) redact() {
+	redactor := redact.New()
+	redactor.Set(c.cfg.Secrets())
+	for _, lines := range [][]string{c.Skipped, c.Warnings, c.Errors} {
+		for i, line := range lines {
+			lines[i] = redactor.String(line)
+		}
+	}
+}

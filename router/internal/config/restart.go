@@ -1,0 +1,34 @@
+package config
+
+import "reflect"
+
+func (f field) needsRestart() bool { return f.Tag.Get("reload") == "restart" }
+
+// keepUntilRestart gives c the running values of the keys that need a restart,
+// so that c says what is in force.
+func (l *loader) keepUntilRestart(c, running *Config) {
+	if l.keep(reflect.ValueOf(c).Elem(), reflect.ValueOf(running).Elem(), "") {
+		for _, secret := range running.secrets {
+			l.secrets.add(secret)
+		}
+	}
+	// A file that drops its keys and moves to loopback is fine, but not for a listener that stays public.
+	for key, why := range c.unguarded() {
+		l.fail(l.at(key), "stays as it is until a restart, and %s", why)
+	}
+}
+
+func (l *loader) keep(next, running reflect.Value, outer string) (kept bool) {
+	for _, f := range l.fieldsOf(next.Type()) {
+		key, wanted, inForce := joinKey(outer, f.key), next.FieldByIndex(f.Index), running.FieldByIndex(f.Index)
+		switch {
+		case !f.needsRestart():
+			kept = isSection(f.Type) && l.keep(wanted, inForce, key) || kept
+		case !reflect.DeepEqual(wanted.Interface(), inForce.Interface()):
+			l.warn(l.at(key), "the change needs a restart; until then the old value holds")
+			wanted.Set(inForce)
+			kept = true
+		}
+	}
+	return kept
+}
