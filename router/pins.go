@@ -1,6 +1,8 @@
 package router
 
 import (
+	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"mcpedge/discovery"
@@ -11,10 +13,50 @@ import (
 
 type pinsPart struct{ open atomic.Pointer[pin.Pins] }
 
-// preparePins opens the pins if any node has them.
-func (g *Gateway) preparePins(*config.Config) error { return nil }
+func (g *Gateway) routePins(*config.Config) error {
+	off := featureOff("no node is pinned; set pin: true on one, or under defaults")
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if pins := g.pins.open.Load(); pins != nil {
+			pins.Handler().ServeHTTP(w, r)
+		} else {
+			off(w, r)
+		}
+	}
+	g.api.HandleFunc("/api/pins", serve)
+	g.api.HandleFunc("/api/pins/", serve)
+	return nil
+}
 
-func (g *Gateway) inspect(node discovery.Node, caller string, segment *catalog.Segment) {}
+// preparePins opens the pins if any node has them.
+func (g *Gateway) preparePins(cfg *config.Config) error {
+	if g.pins.open.Load() != nil || !cfg.Defaults.Pinned() && !slices.ContainsFunc(configuredNodes(cfg), discovery.Node.Pinned) {
+		return nil
+	}
+	db, err := g.openStore()
+	if err != nil {
+		return err
+	}
+	pins, err := pin.Open(g.ctx, db, g.log)
+	if err != nil {
+		return err
+	}
+	g.pins.open.Store(pins)
+	g.onClose(pins.Close)
+	return nil
+}
+
+func (g *Gateway) inspect(node discovery.Node, owner string, segment *catalog.Segment) {
+	pins := g.pins.open.Load()
+	if pins == nil || !node.Pinned() {
+		return
+	}
+	tools := make([]pin.Tool, segment.Own)
+	for i := range tools {
+		tool := &segment.Tools[i]
+		tool.Digest, tools[i] = pin.Digest(tool.Definition), pin.Tool{Name: tool.Name, Definition: tool.Definition}
+	}
+	pins.Observe(node.ID, owner, tools)
+}
 
 func (g *Gateway) approved(node string, tool *catalog.Tool) bool {
 	pins := g.pins.open.Load()

@@ -1,5 +1,30 @@
 package router
 
-import "mcpedge/router/internal/config"
+import (
+	"net/http"
 
-func (g *Gateway) startRegistry(*config.Config) error { return nil }
+	"mcpedge/nodes/registry"
+	"mcpedge/router/internal/config"
+)
+
+func (g *Gateway) startRegistry(cfg *config.Config) error {
+	var handler http.Handler = featureOff("the tool registry is off; set registry: {enabled: true} and restart")
+	if cfg.Registry.Enabled {
+		db, err := g.openStore()
+		if err != nil {
+			return err
+		}
+		tools, err := registry.Open(g.ctx, cfg.Registry, registry.Options{
+			Store: db, Sandbox: g.sandbox.Sandbox, Publisher: publisher{Gateway: g}, Log: g.log,
+		})
+		if err != nil {
+			return err
+		}
+		g.beforeNodesStop(tools.Close)
+		handler = tools.Handler()
+	}
+	for _, pattern := range []string{"/api/register-tool", "/api/tools", "/api/tools/"} {
+		g.api.Handle(pattern, handler)
+	}
+	return nil
+}

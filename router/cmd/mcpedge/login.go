@@ -1,7 +1,70 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
 
-func loginCommand() *cobra.Command { return &cobra.Command{Use: "login"} }
+	"github.com/pkg/browser"
+	"github.com/spf13/cobra"
 
-func logoutCommand() *cobra.Command { return &cobra.Command{Use: "logout"} }
+	"mcpedge/router"
+	"mcpedge/router/internal/config"
+)
+
+const loginTimeout = 10 * time.Minute
+
+func loginCommand() *cobra.Command {
+	var options config.Options
+	cmd := &cobra.Command{
+		Use:   "login NODE",
+		Short: "Sign in to a node in a browser, and store its tokens",
+		Args:  cobra.ExactArgs(1),
+	}
+	addConfigFlag(cmd, &options)
+	port := cmd.Flags().Uint16("port", 0, "port of the redirect address http://127.0.0.1:PORT/callback (default any free one)")
+	noBrowser := cmd.Flags().Bool("no-browser", false, "only print the address to open")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := config.Load(options)
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", *port))
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), loginTimeout)
+		defer cancel()
+		err = router.Login(ctx, cfg, args[0], listener, func(page string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "Open this address to sign in:\n\n  %s\n\n", printable(page))
+			if !*noBrowser {
+				// The opener may last as long as the browser. If there is none, the address is printed.
+				go func() { _ = browser.OpenURL(page) }()
+			}
+		})
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Signed in to %s. A running gateway needs no restart.\n", args[0])
+		}
+		return err
+	}
+	return cmd
+}
+
+func logoutCommand() *cobra.Command {
+	var options config.Options
+	cmd := &cobra.Command{Use: "logout NODE", Short: "Delete a node's stored sign-in", Args: cobra.ExactArgs(1)}
+	addConfigFlag(cmd, &options)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := config.Load(options)
+		if err == nil {
+			err = router.Logout(cmd.Context(), cfg, args[0])
+		}
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Signed out of %s.\n", args[0])
+		}
+		return err
+	}
+	return cmd
+}

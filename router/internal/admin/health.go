@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"mcpedge/nodes"
 	"mcpedge/router/internal/access"
 	"mcpedge/router/internal/audit"
 	"mcpedge/router/internal/pool"
@@ -83,7 +84,7 @@ func (a *Admin) Only(next http.Handler) http.Handler {
 			a.Guard.Refuse(w, r, err)
 			return
 		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, r.WithContext(nodes.WithCaller(r.Context(), nodes.Caller{Name: caller.Name, Admin: true})))
 	})
 }
 

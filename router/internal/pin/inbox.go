@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// origin is where a list came from. The caller is empty for the shared one.
-type origin struct{ node, caller string }
+// origin is where a list came from. The owner is empty for the shared one.
+type origin struct{ node, owner string }
 
 // arrival is what came from one origin since the store was last written.
 type arrival struct {

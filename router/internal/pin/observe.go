@@ -23,19 +23,17 @@ type Tool struct {
 // list is a node's tools by digest.
 type list map[[32]byte]Tool
 
-// Observe takes note of the list that a node's callers share. The first list
-// ever seen of a node is approved; in later ones, what is not approved becomes
-// pending. If the store is slow or away, the list is recorded in the background.
-func (p *Pins) Observe(node string, tools []Tool) { p.ObserveFor(node, "", tools) }
-
-// ObserveFor is Observe for a list that was fetched with a caller's own credential.
-func (p *Pins) ObserveFor(node, caller string, tools []Tool) {
+// Observe takes note of a node's list. The first one ever seen is approved; in
+// later ones, what is not approved becomes pending, in place of what was for
+// the same owner. Owners tell apart lists that may differ, such as two callers'.
+// If the store is slow or away, the list is recorded in the background.
+func (p *Pins) Observe(node, owner string, tools []Tool) {
 	offered := make(list, len(tools))
 	for _, tool := range tools {
 		offered[Digest(tool.Definition)] = tool
 	}
-	from := origin{node, caller}
-	if pins := (*p.nodes.Load())[node]; pins != nil && pins.accountsFor(caller, offered) && !p.inbox.holds(from) {
+	from := origin{node, owner}
+	if pins := (*p.nodes.Load())[node]; pins != nil && pins.accountsFor(owner, offered) && !p.inbox.holds(from) {
 		return
 	}
 	select {
@@ -45,17 +43,17 @@ func (p *Pins) ObserveFor(node, caller string, tools []Tool) {
 }
 
 // accountsFor reports whether recording the list would change nothing.
-func (n *nodePins) accountsFor(caller string, offered list) bool {
+func (n *nodePins) accountsFor(owner string, offered list) bool {
 	withheld := 0
 	for digest := range offered {
 		if _, ok := n.approved[digest]; ok {
 			continue
 		}
-		if withheld++; !n.pending[caller][digest] {
+		if withheld++; !n.pending[owner][digest] {
 			return false
 		}
 	}
-	return withheld == len(n.pending[caller])
+	return withheld == len(n.pending[owner])
 }
 
 func (p *Pins) recordLists(ctx context.Context) {
@@ -129,13 +127,13 @@ func replacePending(ctx context.Context, tx *sql.Tx, from origin, offered list) 
 	if err != nil {
 		return 0, err
 	}
-	pending := pins.pending[from.caller]
+	pending := pins.pending[from.owner]
 	for digest := range pending {
 		if _, still := offered[digest]; still {
 			continue
 		}
-		_, err := tx.ExecContext(ctx, `DELETE FROM pin_pending WHERE node = $1 AND caller = $2 AND digest = $3`,
-			from.node, from.caller, hex.EncodeToString(digest[:]))
+		_, err := tx.ExecContext(ctx, `DELETE FROM pin_pending WHERE node = $1 AND owner = $2 AND digest = $3`,
+			from.node, from.owner, hex.EncodeToString(digest[:]))
 		if err != nil {
 			return 0, err
 		}
@@ -144,8 +142,8 @@ func replacePending(ctx context.Context, tx *sql.Tx, from origin, offered list) 
 		if _, approved := pins.approved[digest]; approved || pending[digest] {
 			continue
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO pin_pending (node, caller, digest, tool, definition, seen_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-			from.node, from.caller, hex.EncodeToString(digest[:]), []byte(tool.Name), tool.Definition, time.Now().UnixMilli())
+		_, err := tx.ExecContext(ctx, `INSERT INTO pin_pending (node, owner, digest, tool, definition, seen_at) VALUES ($1, $2, $3, $4, $5, $6)`,
+			from.node, from.owner, hex.EncodeToString(digest[:]), []byte(tool.Name), tool.Definition, time.Now().UnixMilli())
 		if err != nil {
 			return 0, err
 		}

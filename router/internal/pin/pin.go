@@ -37,8 +37,7 @@ type Pins struct {
 type nodePins struct {
 	revision int64
 	approved map[[32]byte]string
-	// pending holds the withheld digests of each caller's own list, and under
-	// "" those of the list that callers share.
+	// pending holds the withheld digests of each owner's list.
 	pending map[string]map[[32]byte]bool
 }
 
@@ -105,11 +104,11 @@ func (p *Pins) reload(ctx context.Context) error {
 func loadNode(ctx context.Context, from store.Querier, node string) (*nodePins, error) {
 	type row struct {
 		approved             bool
-		caller, digest, tool string
+		owner, digest, tool string
 	}
-	rows, err := store.Select(ctx, from, func(r *row) []any { return []any{&r.approved, &r.caller, &r.digest, &r.tool} }, `
+	rows, err := store.Select(ctx, from, func(r *row) []any { return []any{&r.approved, &r.owner, &r.digest, &r.tool} }, `
 		SELECT TRUE, '', digest, tool FROM pin_approved WHERE node = $1 UNION ALL
-		SELECT FALSE, caller, digest, tool FROM pin_pending WHERE node = $1`, node)
+		SELECT FALSE, owner, digest, tool FROM pin_pending WHERE node = $1`, node)
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +120,10 @@ func loadNode(ctx context.Context, from store.Querier, node string) (*nodePins, 
 			return nil, fmt.Errorf("node %s has a damaged digest", node)
 		case r.approved:
 			pins.approved[[32]byte(digest)] = r.tool
-		case pins.pending[r.caller] == nil:
-			pins.pending[r.caller] = map[[32]byte]bool{[32]byte(digest): true}
+		case pins.pending[r.owner] == nil:
+			pins.pending[r.owner] = map[[32]byte]bool{[32]byte(digest): true}
 		default:
-			pins.pending[r.caller][[32]byte(digest)] = true
+			pins.pending[r.owner][[32]byte(digest)] = true
 		}
 	}
 	return pins, nil

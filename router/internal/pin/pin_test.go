@@ -48,7 +48,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func (r replica) sees(caller string, tools ...Tool) {
-	r.ObserveFor("n", caller, tools)
+	r.Observe("n", caller, tools)
 	eventually(r.t, "list recorded", func() bool { return !r.inbox.holds(origin{"n", caller}) })
 }
 
@@ -157,7 +157,7 @@ func TestOutageFailsClosedAndKeepsTheFirstList(t *testing.T) {
 		}
 	}
 	rename("pin_pending", "away")
-	r.Observe("n", []Tool{first})
+	r.Observe("n", "", []Tool{first})
 	r.inbox.put(origin{node: "n"}, list{Digest(second.Definition): second})
 	if r.allows(first) || r.request("GET", "/api/pins", "").Code != http.StatusServiceUnavailable {
 		t.Error("nothing may be approved that is not stored")

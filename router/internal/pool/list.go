@@ -153,13 +153,14 @@ func (l *list) publish(segment *catalog.Segment, caller string) {
 		n.shelf.Put(l.owner, nil)
 		return
 	}
+	owner := l.owner
+	if l.session != nil {
+		owner = "sessions:" + caller // a session's own name would never come again
+	}
+	n.pool.options.Inspect(n.spec, owner, segment)
 	if segment.Equal(n.shelf.Get(l.owner)) {
 		return
 	}
-	if l.owner == catalog.Shared {
-		caller = ""
-	}
-	n.pool.options.Inspect(n.spec, caller, segment)
 	if n.shelf.Put(l.owner, segment) && l.owner == catalog.Shared {
 		n.sharedListChanged(segment)
 	}

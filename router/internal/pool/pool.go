@@ -45,8 +45,9 @@ type Options struct {
 	Log          *slog.Logger
 	// Open must not wait for anything.
 	Open func(discovery.Node) Backend
-	// Inspect sees each list before it is published, with the caller whose own it is, if any.
-	Inspect func(node discovery.Node, caller string, segment *catalog.Segment)
+	// Inspect sees each list that arrives, before it is published. The owner is empty
+	// for the shared list, and else tells apart those of callers and of their sessions.
+	Inspect func(node discovery.Node, owner string, segment *catalog.Segment)
 	// Observe, if set, sees each request that goes to a node for a client.
 	Observe call.Observer
 }
@@ -169,6 +170,9 @@ func (p *Pool) put(given discovery.Node) {
 	settings := given
 	settings.Policy = given.Or(p.defaults)
 	settings.URLs, settings.Description, settings.Source = nil, "", ""
+	if given.OAuth != nil && len(given.URLs) > 0 {
+		settings.URLs = given.URLs[:1] // its tokens are for this URL alone
+	}
 	old := p.Node(given.ID)
 	if old != nil && reflect.DeepEqual(old.settings, settings) {
 		old.update(given)

@@ -48,7 +48,7 @@ func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, er
 	if err != nil {
 		return nil, errors.New("its URL is not valid") // the cause would quote it
 	}
-	tlsConfig, err := loadTLS(node.TLS)
+	tlsConfig, err := LoadTLS(node.TLS)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,8 @@ func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, er
 	return a, nil
 }
 
-func loadTLS(files discovery.TLS) (*tls.Config, error) {
+// LoadTLS reads a node's TLS files. Without any, it returns nil.
+func LoadTLS(files discovery.TLS) (*tls.Config, error) {
 	if files == (discovery.TLS{}) {
 		return nil, nil
 	}
@@ -125,7 +126,7 @@ func (a *address) do(ctx context.Context, method string, target *url.URL, header
 		if wantsToken {
 			var err error
 			if token, err = a.tokens.Token(ctx); err != nil {
-				return nil, call.Errorf(nodes.Unavailable, "The gateway has no valid credentials for the node; its operator must sign in").Because(err)
+				return nil, call.Errorf(nodes.Unavailable, "The gateway has no valid credentials for the node; its operator must check them, or sign in").Because(err)
 			}
 			header.Set("Authorization", "Bearer "+token)
 		}

@@ -16,10 +16,10 @@ CREATE TABLE pin_approved (
 
 CREATE TABLE pin_pending (
     node       TEXT NOT NULL,
-    caller     TEXT NOT NULL,
+    owner      TEXT NOT NULL,
     digest     TEXT NOT NULL,
     tool       BYTEA NOT NULL,
     definition BYTEA NOT NULL,
     seen_at    BIGINT NOT NULL,
-    PRIMARY KEY (node, caller, digest)
+    PRIMARY KEY (node, owner, digest)
 );
