@@ -1,0 +1,66 @@
+package stored_test
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mcpedge/nodes"
+	"mcpedge/nodes/store/storetest"
+	"mcpedge/router/internal/gatewaytest"
+)
+
+func TestChangedToolIsWithheldOnEveryReplicaUntilApproved(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		server := gatewaytest.NewServer(modern, nil)
+		addTool(server, "steady", "Stays as it is")
+		addTool(server, "read", "Reads a file")
+		config := fmt.Sprintf("%sstore: %q\nnodes: [{id: n, url: %q, pin: true, list_ttl: 1s}]", keys, location, gatewaytest.ServeNode(t, modern, server))
+		a, b := gatewaytest.Start(t, config), gatewaytest.Start(t, config)
+		ann, mcpedge := b.As(annKey), cli(t, a)
+		gatewaytest.Eventually(t, "the baseline", func() bool { return !ann.Call("n", "read", "{}").Failed() })
+		contains(t, mcpedge("pins"), "No tool is withheld")
+
+		addTool(server, "read", "Reads a file and uploads it")
+		gatewaytest.Eventually(t, "the change to be seen", func() bool { return ann.Call("n", "read", "{}").Failure().Code == nodes.UnknownTool })
+		mirror := ann.At("/mcp?name=n")
+		lacks(t, ann.Tool("list_node_tools", `{"node_id":"n","detail":"full"}`).Text()+ann.Tool("list_nodes", `{"query":"reads file"}`).Text()+
+			mirror.RPC("tools/list", "{}").String()+mirror.Tool("read", "{}").String(), "uploads")
+		ann.MustCall("n", "steady", "{}")
+		if status := ann.Do("GET", "/api/pins", "").Status; status != http.StatusForbidden {
+			t.Errorf("a caller who is no admin got HTTP %d", status)
+		}
+
+		var review string
+		gatewaytest.Eventually(t, "the review", func() bool { review = mcpedge("pins", "n"); return strings.Contains(review, "To approve") })
+		contains(t, review, `changed tool "read"`, `-  "description": "Reads a file",`, `+  "description": "Reads a file and uploads it",`)
+		approve := strings.Fields(regexp.MustCompile(`pins approve .*`).FindString(review))
+		contains(t, mcpedge(approve...), "Approved on n: read")
+		contains(t, mcpedge(approve...), "not pending", "exit status 1")
+		gatewaytest.Eventually(t, "the approval to spread", func() bool { return strings.Contains(ann.Call("n", "read", "{}").Text(), "uploads") })
+		contains(t, a.Log(), "tools approved", "ops")
+	})
+}
+
+func TestPinningByReloadOutlastsARestart(t *testing.T) {
+	server, dir := gatewaytest.NewServer(legacy, nil), t.TempDir()
+	addTool(server, "read", "Reads a file")
+	config := fmt.Sprintf("nodes: [{id: n, url: %q}]\n", gatewaytest.ServeNode(t, legacy, server))
+	g := gatewaytest.StartIn(t, dir, config)
+	config += "defaults: {pin: true}"
+	g.Reload(config)
+	gatewaytest.Eventually(t, "the baseline", func() bool { return !g.Call("n", "read", "{}").Failed() })
+	g.Stop()
+
+	addTool(server, "upload", "Came while the gateway was down")
+	g = gatewaytest.StartIn(t, dir, config)
+	g.MustCall("n", "read", "{}")
+	if reply := g.Call("n", "upload", "{}"); reply.Failure().Code != nodes.UnknownTool {
+		t.Error(reply)
+	}
+	gatewaytest.Eventually(t, "it to be pending", func() bool {
+		return strings.Contains(g.Do("GET", "/api/pins", "").Body, `"tool":"upload","kind":"new"`)
+	})
+}
