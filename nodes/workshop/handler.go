@@ -101,15 +101,15 @@ func encode(value any) ([]byte, error) {
 // plainSchema gives each property one type, as model providers demand.
 func plainSchema[In any]() *jsonschema.Schema {
 	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[object]():   {Type: "object", AdditionalProperties: &jsonschema.Schema{}},
-		reflect.TypeFor[[]string](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
-		reflect.TypeFor[*string]():  {Type: "string"},
+		reflect.TypeFor[object](): {Type: "object", AdditionalProperties: &jsonschema.Schema{}},
 	}})
 	if err != nil {
 		panic(err) // a fault in this package's types, which any test meets
 	}
-	if schema.Properties == nil {
-		schema.Properties = map[string]*jsonschema.Schema{}
+	for _, property := range schema.Properties {
+		if property.Types != nil { // null, and the type of a pointer or slice
+			property.Type, property.Types = property.Types[1], nil
+		}
 	}
 	return schema
 }
