@@ -4,10 +4,16 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
+
+// ErrRefused marks the error of a Probe that got an answer, but a bad one, such
+// as a rejected key. The node shows as down, yet its breaker stays closed, so
+// that callers get the service's own message.
+var ErrRefused = errors.New("refused")
 
 // Hosted is an MCP server that runs inside the gateway's process. Each request
 // reaches it on a connection of its own, in revision 2026-07-28, and a

@@ -83,10 +83,15 @@ func newAccount(cfg Config, attempts int) *account {
 // limit, or a key that may not list stores, is still an answer.
 func (a *account) probe(ctx context.Context) error {
 	_, err := a.stores.List(ctx, openai.VectorStoreListParams{Limit: openai.Int(1)})
-	if status := statusOf(err); err == nil || status == http.StatusTooManyRequests || status == http.StatusForbidden {
+	status := statusOf(err)
+	if err == nil || status == http.StatusTooManyRequests || status == http.StatusForbidden {
 		return nil
 	}
-	return errors.New(apicall.Clip(a.secrets.Hide(err.Error()), 300))
+	reason := apicall.Clip(a.secrets.Hide(err.Error()), 300)
+	if status != 0 {
+		return fmt.Errorf("%w: %s", nodes.ErrRefused, reason)
+	}
+	return errors.New(reason)
 }
 
 // sender turns each reply that the library could not decode into an error that

@@ -246,7 +246,9 @@ func TestUpstreamFailures(t *testing.T) {
 	}{
 		{fake.Refusal(429, "Rate limit reached for requests."), nodes.RateLimited, "HTTP 429 Too Many Requests: Rate limit reached for requests.", 1, true},
 		{fake.Refusal(401, "Incorrect API key provided: "+fake.Key), "", "Incorrect API key provided: [hidden]", 1, false},
-		{func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<h1>No upstream</h1>", http.StatusBadGateway) }, "", "No upstream", 2, false},
+		{func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "<h1>No upstream</h1>", http.StatusBadGateway)
+		}, "", "No upstream", 2, false},
 		{func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") }, "", "base_url", 1, false},
 		{func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, nodes.Unavailable, "may have run", 2, false},
 	} {

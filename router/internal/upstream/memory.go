@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
@@ -41,7 +42,9 @@ func (d *HostedDialer) Dial(ctx context.Context, options Options) (*Conn, error)
 		if hosted.Probe == nil {
 			return nil
 		}
-		if err := hosted.Probe(ctx); err != nil {
+		if err := hosted.Probe(ctx); errors.Is(err, nodes.ErrRefused) {
+			return call.Errorf(nodes.Unavailable, "The service behind the node answers with an error").Because(err)
+		} else if err != nil {
 			return call.Outagef("The service behind the node does not answer").Because(err)
 		}
 		return nil
