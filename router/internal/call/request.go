@@ -4,6 +4,8 @@ package call
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"net/http"
 
@@ -87,4 +89,11 @@ func (r *Request) AddNodeHeader(name string, values ...string) {
 	maps.Copy(header, r.NodeHeader)
 	header[http.CanonicalHeaderKey(name)] = values
 	r.NodeHeader = header
+}
+
+// Fingerprint is the same for all rounds of one call, however a client spaces
+// and orders its arguments, and differs for any other call.
+func Fingerprint(method string, params wire.Object) string {
+	arguments := sha256.Sum256(params.Get("arguments").Canonical())
+	return fmt.Sprintf("%q %q %x", method, params.Get(wire.NameKey(method)).Text(), arguments)
 }

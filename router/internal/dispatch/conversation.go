@@ -2,7 +2,7 @@ package dispatch
 
 import (
 	"context"
-	"crypto/sha256"
+	"errors"
 	"time"
 
 	"mcpedge/nodes"
@@ -80,12 +80,7 @@ func (c *conversation) resume() error {
 
 // binding ties a state to its caller and to the very call.
 func (c *conversation) binding() []string {
-	params := c.request.Params
-	arguments := sha256.Sum256(params.Get("arguments").Canonical())
-	return []string{
-		"round", c.request.Caller.Name, c.target.Node.ID, c.request.Method,
-		params.Get(wire.NameKey(c.request.Method)).Text(), string(arguments[:]),
-	}
+	return []string{"round", c.request.Caller.Name, c.target.Node.ID, call.Fingerprint(c.request.Method, c.request.Params)}
 }
 
 func (c *conversation) round(ctx context.Context) (*wire.Message, error) {
@@ -120,7 +115,7 @@ func (c *conversation) askInMidCall(ctx context.Context, reply *wire.Message) (*
 		if err == nil {
 			reply, err = c.round(ctx)
 		}
-		if err != nil && c.state.Confirmed && ctx.Err() != context.Canceled {
+		if err != nil && c.state.Confirmed && !errors.Is(ctx.Err(), context.Canceled) {
 			return nil, call.AsError(err).AfterSending() // in an earlier round
 		}
 		if err != nil || !needsInput(reply) {

@@ -116,9 +116,9 @@ func (x *exchange) attend(ctx context.Context, p *parkableCall) (*wire.Message, 
 	}
 }
 
-// binding ties a handle to its caller and its method.
+// binding ties a handle to its caller and to the very call.
 func (x *exchange) binding() []string {
-	return []string{"parked", x.peer.caller.Name, x.message.Method, x.message.Params.Get(wire.NameKey(x.message.Method)).Text()}
+	return []string{"parked", x.peer.caller.Name, call.Fingerprint(x.message.Method, x.message.Params)}
 }
 
 func (x *exchange) park(p *parkableCall, q *question) (*wire.Message, error) {

@@ -32,7 +32,8 @@ func (n *Node) Call(ctx context.Context, request *call.Request) (reply *wire.Mes
 	return reply, err
 }
 
-var errBackendDown = call.Outagef("The service behind the node does not answer")
+// errBackendDown is the fault of a hosted node that has itself answered.
+var errBackendDown = call.Outagef("The service behind the node does not answer").AfterSending()
 
 func (n *Node) send(ctx context.Context, s *session, request *call.Request) (*wire.Message, error) {
 	observe := n.pool.options.Observe

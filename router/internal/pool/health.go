@@ -103,7 +103,7 @@ func (r *replica) markDown(err error) {
 
 // probe checks the replica, and says when to do so again.
 func (r *replica) probe(ctx context.Context) (again time.Duration, err error) {
-	policy := &r.node.spec.Policy
+	policy, wasDown := &r.node.spec.Policy, r.health.Load() == healthDown
 	if !r.answered.Swap(false) || r.health.Load() != healthUp {
 		err = r.check(ctx)
 	}
@@ -122,12 +122,12 @@ func (r *replica) probe(ctx context.Context) (again time.Duration, err error) {
 		}
 		return backoff(r.failedProbes, min(policy.Breaker.Cooldown, policy.ProbeInterval)), err
 	}
-	r.breaker.probePassed(r.failedProbes > 0 || r.node.isProgram())
+	r.breaker.probePassed(wasDown || r.node.isProgram())
 	r.failedProbes = 0
 	r.markUp()
 	switch {
 	case r.breaker.state() != gobreaker.StateClosed:
-		return max(r.breaker.timeLeft(), choreGap), nil
+		return min(max(r.breaker.timeLeft(), choreGap), policy.ProbeInterval), nil
 	case r.node.isProgram():
 		return 0, nil
 	}

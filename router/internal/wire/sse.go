@@ -57,7 +57,7 @@ func (r *EventReader) Next() (Event, error) {
 				data.data = append(append(data.data, '\n'), value...)
 			}
 		case "event":
-			if len(value) > 0 && string(value) != "message" {
+			if event.Name = "message"; len(value) > 0 && string(value) != event.Name {
 				event.Name = string(value)
 			}
 		case "id":
