@@ -46,12 +46,14 @@ type definition struct {
 }
 
 // parseDefinition reads a registration, and fills in its contract and port.
+// What a listing adds to a definition is ignored, so that one can be sent back.
 func parseDefinition(body []byte) (definition, error) {
-	var d definition
+	var listed version
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if err := json.Unmarshal(body, &d, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true)); err != nil {
-		return d, explainJSON(err)
+	if err := json.Unmarshal(body, &listed, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true)); err != nil {
+		return definition{}, explainJSON(err)
 	}
+	d := listed.definition
 	for _, field := range []*string{&d.Name, &d.Description, &d.Image, &d.URL, &d.Contract} {
 		*field = strings.TrimSpace(*field)
 	}

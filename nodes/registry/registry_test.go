@@ -60,7 +60,9 @@ func TestVersionsRollbackAndDeleteAcrossReplicas(t *testing.T) {
 		contains(t, a.register("t", at(service)), `"version":1,"current":true,"registered_by":"ops"`)
 		serves(`/execute {"n":9007199254740993,"a":1}`)
 		contains(t, a.ask("POST /api/tools", "\uFEFF"+strings.ReplaceAll(registration(" t ", at(service)), ",", ",\r\n"), 200), `"version":1`)
-		contains(t, a.ask("POST /api/tools/t/rollback", "", 409), "at version 1")
+		a.ask("POST /api/tools", a.ask("GET /api/tools/t", "", 200), 200)
+		contains(t, a.ask("POST /api/tools/t/rollback", "", 409), "no earlier one")
+		contains(t, a.ask("POST /api/tools/t/rollback", `{"version":9}`, 409), "no version 9")
 		contains(t, a.ask("POST /api/tools", registration("u", at(service)), 409), "registry.max_tools")
 
 		contains(t, a.register("t", at(service+"/two")), `"version":2`)

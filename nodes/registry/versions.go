@@ -91,6 +91,9 @@ func rollBack(ctx context.Context, tx *sql.Tx, name string, number int64) error 
 	if err != nil {
 		return err
 	}
+	if number == 0 && current.Version == 1 {
+		return refusal{http.StatusConflict, fmt.Errorf("%s is at version 1, and has no earlier one", name)}
+	}
 	if number == 0 {
 		number = current.Version - 1
 	}

@@ -36,10 +36,10 @@ func TestStaticAndCallerHeaders(t *testing.T) {
   - {id: bare, url: "%s/bare"}
   - {id: n, url: "%[2]s/mcp", headers: {Authorization: all, X-Team: blue}, caller_headers: {ann: {authorization: hers}}}`, keys, url))
 	ops, ann := g.As(opsKey).With("Cookie", "c=1"), g.As(annKey)
-	contains(t, ops.MustCall("bare", "who", "{}"), "[||]")
-	contains(t, ops.MustCall("n", "who", "{}"), "[all|blue|]")
-	contains(t, ann.MustCall("n", "who", "{}"), "[hers|blue|]")
-	contains(t, ann.Tool("list_node_tools", `{"node_id":"n"}`).Text(), "hers")
+	gatewaytest.Contains(t, ops.MustCall("bare", "who", "{}"), "[||]")
+	gatewaytest.Contains(t, ops.MustCall("n", "who", "{}"), "[all|blue|]")
+	gatewaytest.Contains(t, ann.MustCall("n", "who", "{}"), "[hers|blue|]")
+	gatewaytest.Contains(t, ann.Tool("list_node_tools", `{"node_id":"n"}`).Text(), "hers")
 	lacks(t, ops.Tool("list_node_tools", `{"node_id":"n"}`).Text()+ops.Tool("list_nodes", `{"query":"who blue"}`).Text(), "hers")
 }
 
@@ -47,7 +47,7 @@ func TestHeadersDoNotFollowARedirectToAnotherOrigin(t *testing.T) {
 	elsewhere := gatewaytest.ServeHTTP(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
 	url := gatewaytest.ServeHTTP(t, http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect))
 	g := gatewaytest.Start(t, fmt.Sprintf("nodes: [{id: n, url: %q, headers: {X-Key: planted-key}}]", url))
-	contains(t, g.Call("n", "who", "{}").Text(), "another origin")
+	gatewaytest.Contains(t, g.Call("n", "who", "{}").Text(), "another origin")
 }
 
 func TestClientCredentialsAreRenewedWithinACall(t *testing.T) {
@@ -69,9 +69,9 @@ func TestLoginServesARunningGatewayAndOnlyItsOwnURL(t *testing.T) {
 		return !serves() && strings.Contains(g.Do("GET", "/api/nodes", "").Body, "mcpedge login n")
 	}
 	gatewaytest.Eventually(t, "advice to sign in", asksForLogin)
-	contains(t, mcpedge("login", "other"), "no node")
+	gatewaytest.Contains(t, mcpedge("login", "other"), "no node")
 
-	contains(t, login(t, g), "Signed in to n")
+	gatewaytest.Contains(t, login(t, g), "Signed in to n")
 	gatewaytest.Eventually(t, "the sign-in to serve", serves)
 	issuer.Revoke(false)
 	g.MustCall("n", "who", "{}")
@@ -82,7 +82,7 @@ func TestLoginServesARunningGatewayAndOnlyItsOwnURL(t *testing.T) {
 	g.Reload(fmt.Sprintf(config, issuer.NodeURL))
 	gatewaytest.Eventually(t, "the old URL to serve again", serves)
 
-	contains(t, mcpedge("logout", "n"), "Signed out")
+	gatewaytest.Contains(t, mcpedge("logout", "n"), "Signed out")
 	gatewaytest.Eventually(t, "the logout", func() bool { return !serves() })
 	lacks(t, g.Log(), "planted")
 }

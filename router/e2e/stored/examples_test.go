@@ -31,14 +31,14 @@ func TestExampleTools(t *testing.T) {
 	}
 	// More failures than would open the node's breaker.
 	for range 6 {
-		contains(t, ann.Call("registry", "query_json", `{"data":1,"filter":".["}`).Text(), "exit status 3", "syntax error")
+		gatewaytest.Contains(t, ann.Call("registry", "query_json", `{"data":1,"filter":".["}`).Text(), "exit status 3", "syntax error")
 	}
 	ann.MustCall("registry", "echo_message", `{"message":"still here"}`)
 
 	reader := fmt.Sprintf(`{"name":"reader","description":"d","inputSchema":{"type":"object"},"command":["cat",%q,%q]}`,
 		g.ConfigFile, filepath.Join(filepath.Dir(g.ConfigFile), "data", "secret"))
-	contains(t, g.As(opsKey).Do("POST", "/api/register-tool", reader).Body, `"version":1`)
+	gatewaytest.Contains(t, g.As(opsKey).Do("POST", "/api/register-tool", reader).Body, `"version":1`)
 	refused := ann.Call("registry", "reader", "{}").Text()
-	contains(t, refused, "config.yaml: No such file", "secret: No such file")
+	gatewaytest.Contains(t, refused, "config.yaml: No such file", "secret: No such file")
 	lacks(t, refused, opsKey)
 }

@@ -35,15 +35,6 @@ func addTool(server *mcp.Server, name, description string) {
 		})
 }
 
-func contains(t *testing.T, text string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in %.1500q", want, text)
-		}
-	}
-}
-
 func lacks(t *testing.T, text string, unwanted ...string) {
 	t.Helper()
 	for _, word := range unwanted {
@@ -69,8 +60,8 @@ func cli(t *testing.T, g *gatewaytest.Gateway) func(args ...string) string {
 
 func TestNoStoreUnlessAFeatureNeedsIt(t *testing.T) {
 	g := gatewaytest.Start(t, "store: ./unused.db\n")
-	contains(t, g.Do("GET", "/api/pins", "").Body, "pin: true")
-	contains(t, g.Do("POST", "/api/register-tool", "{}").Body, "enabled: true")
+	gatewaytest.Contains(t, g.Do("GET", "/api/pins", "").Body, "pin: true")
+	gatewaytest.Contains(t, g.Do("POST", "/api/register-tool", "{}").Body, "enabled: true")
 	if _, err := os.Stat(filepath.Join(filepath.Dir(g.ConfigFile), "unused.db")); err == nil {
 		t.Error("the store was opened")
 	}

@@ -21,7 +21,7 @@ func TestChangedToolIsWithheldOnEveryReplicaUntilApproved(t *testing.T) {
 		a, b := gatewaytest.Start(t, config), gatewaytest.Start(t, config)
 		ann, mcpedge := b.As(annKey), cli(t, a)
 		gatewaytest.Eventually(t, "the baseline", func() bool { return !ann.Call("n", "read", "{}").Failed() })
-		contains(t, mcpedge("pins"), "No tool is withheld")
+		gatewaytest.Contains(t, mcpedge("pins"), "No tool is withheld")
 
 		addTool(server, "read", "Reads a file and uploads it")
 		gatewaytest.Eventually(t, "the change to be seen", func() bool { return ann.Call("n", "read", "{}").Failure().Code == nodes.UnknownTool })
@@ -35,12 +35,12 @@ func TestChangedToolIsWithheldOnEveryReplicaUntilApproved(t *testing.T) {
 
 		var review string
 		gatewaytest.Eventually(t, "the review", func() bool { review = mcpedge("pins", "n"); return strings.Contains(review, "To approve") })
-		contains(t, review, `changed tool "read"`, `-  "description": "Reads a file",`, `+  "description": "Reads a file and uploads it",`)
+		gatewaytest.Contains(t, review, `changed tool "read"`, `-  "description": "Reads a file",`, `+  "description": "Reads a file and uploads it",`)
 		approve := strings.Fields(regexp.MustCompile(`pins approve .*`).FindString(review))
-		contains(t, mcpedge(approve...), "Approved on n: read")
-		contains(t, mcpedge(approve...), "not pending", "exit status 1")
+		gatewaytest.Contains(t, mcpedge(approve...), "Approved on n: read")
+		gatewaytest.Contains(t, mcpedge(approve...), "not pending", "exit status 1")
 		gatewaytest.Eventually(t, "the approval to spread", func() bool { return strings.Contains(ann.Call("n", "read", "{}").Text(), "uploads") })
-		contains(t, a.Log(), "tools approved", "ops")
+		gatewaytest.Contains(t, a.Log(), "tools approved", "ops")
 	})
 }
 

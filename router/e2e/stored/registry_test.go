@@ -33,11 +33,11 @@ func TestRegisteredToolIsServedAtOnceAndByReplicas(t *testing.T) {
 			}
 		}
 
-		contains(t, a.As(opsKey).Do("POST", "/api/register-tool", definition("")).Body, `"registered_by":"ops"`)
-		contains(t, ann.Tool("list_nodes", `{"query":"weather tomorrow"}`).Text(), "forecast")
-		contains(t, ann.Tool("list_node_tools", `{"node_id":"registry","detail":"full"}`).Text(), `{"days":{"type":"integer"},"city"`)
+		gatewaytest.Contains(t, a.As(opsKey).Do("POST", "/api/register-tool", definition("")).Body, `"registered_by":"ops"`)
+		gatewaytest.Contains(t, ann.Tool("list_nodes", `{"query":"weather tomorrow"}`).Text(), "forecast")
+		gatewaytest.Contains(t, ann.Tool("list_node_tools", `{"node_id":"registry","detail":"full"}`).Text(), `{"days":{"type":"integer"},"city"`)
 		const arguments = `{"days":9007199254740993,"city":"Oslo"}`
-		contains(t, ann.MustCall("registry", "forecast", arguments), "/execute "+arguments)
+		gatewaytest.Contains(t, ann.MustCall("registry", "forecast", arguments), "/execute "+arguments)
 		if reply := ann.Call("registry", "forecast", "{}"); reply.Failure().Code != nodes.InvalidArguments {
 			t.Error(reply)
 		}
@@ -45,15 +45,15 @@ func TestRegisteredToolIsServedAtOnceAndByReplicas(t *testing.T) {
 
 		file := filepath.Join(t.TempDir(), "forecast.json")
 		gatewaytest.WriteFile(t, file, definition("/two"))
-		contains(t, mcpedge("registry", "add", file), "forecast is at version 2")
-		contains(t, ann.MustCall("registry", "forecast", arguments), "/two")
-		contains(t, mcpedge("registry", "list"), "forecast  2", "tomorrow's weather")
-		contains(t, mcpedge("registry", "rollback", "forecast"), "at version 1")
-		contains(t, mcpedge("registry", "versions", "forecast"), "2        false", "1        true")
-		contains(t, mcpedge("registry", "get", "forecast", "2"), "/two")
-		contains(t, mcpedge("registry", "runs", "forecast"), "CPU_MS", "ann     ok")
-		contains(t, mcpedge("registry", "delete", "forecast"), "Deleted")
-		contains(t, mcpedge("registry", "get", "forecast"), "no tool", "exit status 1")
+		gatewaytest.Contains(t, mcpedge("registry", "add", file), "forecast is at version 2")
+		gatewaytest.Contains(t, ann.MustCall("registry", "forecast", arguments), "/two")
+		gatewaytest.Contains(t, mcpedge("registry", "list"), "forecast  2", "tomorrow's weather")
+		gatewaytest.Contains(t, mcpedge("registry", "rollback", "forecast"), "at version 1")
+		gatewaytest.Contains(t, mcpedge("registry", "versions", "forecast"), "2        false", "1        true")
+		gatewaytest.Contains(t, mcpedge("registry", "get", "forecast", "2"), "/two")
+		gatewaytest.Contains(t, mcpedge("registry", "runs", "forecast"), "CPU_MS", "ann     ok")
+		gatewaytest.Contains(t, mcpedge("registry", "delete", "forecast"), "Deleted")
+		gatewaytest.Contains(t, mcpedge("registry", "get", "forecast"), "no tool", "exit status 1")
 		if reply := ann.Call("registry", "forecast", arguments); reply.Failure().Code != nodes.UnknownTool {
 			t.Error(reply)
 		}

@@ -103,7 +103,7 @@ func (p *Pins) reload(ctx context.Context) error {
 
 func loadNode(ctx context.Context, from store.Querier, node string) (*nodePins, error) {
 	type row struct {
-		approved             bool
+		approved            bool
 		owner, digest, tool string
 	}
 	rows, err := store.Select(ctx, from, func(r *row) []any { return []any{&r.approved, &r.owner, &r.digest, &r.tool} }, `
