@@ -89,7 +89,8 @@ func (r remote) git(ctx context.Context, env map[string]string, each func(string
 	}
 	maps.Copy(all, env)
 	if err := runTool(ctx, process.Command{Path: "git", Args: args, Env: all, Dir: "/"}, each); err != nil {
-		return fmt.Errorf("git %s: %s", args[0], r.redact(err.Error()))
+		cause, _, _ := strings.Cut(err.Error(), "; fatal: Could not read from remote") // general advice follows
+		return fmt.Errorf("git %s: %s", args[0], r.redact(cause))
 	}
 	return nil
 }

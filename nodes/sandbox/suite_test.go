@@ -137,9 +137,8 @@ var suite = map[string]func(*testing.T, *sandbox.Sandbox, backend){
 		}
 	},
 	"memory of all processes together": func(t *testing.T, s *sandbox.Sandbox, b backend) {
-		// Each dd holds its block while it waits to write it.
-		spec := b.shell(`hold() { dd if=/dev/zero bs=50M count=1 | sleep 100; }; hold & hold & hold & hold & hold &
-			sleep 1; while [ $(busybox pidof dd | wc -w) = 5 ]; do sleep 0.1; done; kill -9 $$`)
+		// Each dd holds its block while it waits to write it. An engine kills only one of them.
+		spec := b.shell(`for i in 1 2 3 4 5; do { dd if=/dev/zero bs=50M count=1; [ $? != 137 ] || kill -9 $$; } | sleep 100 & done; wait`)
 		spec.Limits = sandbox.Limits{Memory: 128 * setting.MiB, Time: time.Minute}
 		if result := run(t, s, spec, ""); result.Exceeded != sandbox.MemoryLimit {
 			t.Errorf("%v; stderr %q", result.Err(), result.Stderr)

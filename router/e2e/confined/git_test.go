@@ -54,6 +54,7 @@ nodes:
 		repo.URL(), mock, strings.TrimPrefix(mock, "http://"), strings.TrimPrefix(index, "http://"), index))
 	params := `{"name":"call_node_tool","arguments":{"node_id":"py","tool_name":"greet"},"_meta":{"progressToken":1}}`
 	response := g.With("Accept", "application/json, text/event-stream").Open("POST", "/mcp", gatewaytest.Request("tools/call", params))
+	defer response.Body.Close()
 	var events strings.Builder
 	for lines := bufio.NewScanner(io.TeeReader(response.Body, &events)); lines.Scan(); {
 		if strings.Contains(lines.Text(), `"message":"Running pip install"`) {
