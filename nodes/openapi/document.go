@@ -47,15 +47,15 @@ func readDocument(ctx context.Context, from *folder) (*document, error) {
 	}
 	first := &file{address: from.first}
 	info, err := first.parse(data, false)
-	if err != nil {
-		return nil, fmt.Errorf("not an OpenAPI document in JSON or YAML, with a top-level openapi or swagger key: %w", err)
-	}
-	root := asObject(first.root)
-	if !root.has("openapi") && !root.has("swagger") {
+	// The library returns a tree without a type when the syntax is fine but no version is named.
+	if info != nil && info.RootNode != nil && info.SpecFormat == "" {
 		return nil, errors.New("not an OpenAPI document: it has no top-level openapi or swagger key")
 	}
+	if err != nil {
+		return nil, err
+	}
 	return &document{
-		root:           root,
+		root:           asObject(first.root),
 		swagger:        info.SpecFormat == datamodel.OAS2,
 		refStandsAlone: info.SpecFormat == datamodel.OAS2 || info.SpecFormat == datamodel.OAS3,
 		folder:         from,
@@ -75,7 +75,7 @@ func (f *file) parse(data []byte, fragment bool) (*datamodel.SpecInfo, error) {
 		SkipJSONConversion:  true,
 	})
 	if err != nil {
-		return nil, err
+		return info, err
 	}
 	f.anchors = map[string]*object{}
 	for _, top := range info.RootNode.Content {

@@ -64,7 +64,7 @@ func TestWhatIsNoDocumentGetsAReason(t *testing.T) {
 		"":                                      "empty",
 		"<html><body>Swagger UI</body></html>":  "not an OpenAPI document",
 		"asyncapi: 2.0.0":                       "not an OpenAPI document",
-		v30 + "paths:\n  /a: [\n":               "not an OpenAPI document",
+		v30 + "paths:\n  /a: [\n":               "unable to parse",
 		v30:                                     "no paths",
 		v30 + "paths: {}":                       "no operations",
 		v30 + "paths: &p {/a: *p}":              "*p",
