@@ -23,7 +23,7 @@ func (g *Gateway) reloadProblem() string {
 func (g *Gateway) apply(cfg *config.Config) error {
 	// The old secrets stay in use if this fails, and in the calls that are still running if not.
 	g.redactor.Set(slices.Concat(cfg.Secrets(), g.config.Load().Secrets()))
-	for _, step := range []func(*config.Config) error{g.preparePins, g.prepareCredentials} {
+	for _, step := range []func(*config.Config) error{g.preparePins, g.prepareCredentials, g.prepareConsul} {
 		if err := step(cfg); err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func New(cfg *config.Config, logOutput io.Writer) (*Gateway, error) {
 	g.log = g.newLogger(cfg.Log.Format, logOutput)
 	for _, start := range []func(*config.Config) error{
 		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.routePins, g.startConsole,
-		g.startGit, g.apply, g.startConsul, g.startRegistry, g.startGitRegistry, g.startWorkshop,
+		g.startGit, g.apply, g.startRegistry, g.startGitRegistry, g.startWorkshop,
 	} {
 		if err := start(cfg); err != nil {
 			g.Close()

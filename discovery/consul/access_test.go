@@ -3,42 +3,18 @@
 package consul
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/hashicorp/consul/api"
 
 	"mcpedge/discovery/consul/consultest"
+	"mcpedge/discovery/tlstest"
 	"mcpedge/nodes/setting"
 )
-
-// selfSigned writes a certificate for consul.test that serves as its own CA, and its key.
-func selfSigned(t *testing.T) (cert, key string) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	must(t, err)
-	template := &x509.Certificate{
-		DNSNames: []string{"consul.test"}, NotAfter: time.Now().Add(time.Hour),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-	}
-	template.Subject.CommonName = "consul.test"
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	dir := t.TempDir()
-	cert, key = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
-	must(t, os.WriteFile(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600))
-	must(t, os.WriteFile(key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
-	return cert, key
-}
 
 // readToken has the policy that docs/consul.md gives.
 func readToken(t *testing.T, agent *consultest.Agent) string {
@@ -52,7 +28,8 @@ func readToken(t *testing.T, agent *consultest.Agent) string {
 }
 
 func TestSecuredAgent(t *testing.T) {
-	cert, key := selfSigned(t)
+	identity := tlstest.New(t, "consul.test")
+	cert, key := identity.CertFile, identity.KeyFile
 	ports, err := consultest.FreePorts(1)
 	must(t, err)
 	settings := consultest.ACLs()

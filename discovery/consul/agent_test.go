@@ -103,7 +103,7 @@ func TestSettingsStayWithTheirService(t *testing.T) {
 	}
 	v.awaitState(func(s State) bool { return s.Services == 2 })
 
-	v.Configure(nil)
+	v.Adopt(newSource(t, Config{Address: agent.Address}, nil))
 	v.await(fleet{"money": at(2), "billing-mcp": at(1)})
 	if node := v.node("money"); node.Headers != nil {
 		t.Errorf("another service got the headers %v", node.Headers)

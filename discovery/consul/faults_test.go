@@ -35,9 +35,13 @@ type mock struct {
 
 func startMock(t *testing.T, index uint64, services map[string][]int) (*mock, *view) {
 	m := &mock{index: index, services: services, wake: make(chan struct{})}
-	source := newSource(t, Config{Address: "http://consul.test"}, nil)
-	source.client.transport.RegisterProtocol("http", m)
-	return m, observe(t, source)
+	return m, observe(t, m.source(t, nil))
+}
+
+func (m *mock) source(t *testing.T, settings map[string]discovery.Node) *Source {
+	source := newSource(t, Config{Address: "http://consul.test"}, settings)
+	source.target.Load().client.transport.RegisterProtocol("http", m)
+	return source
 }
 
 func (m *mock) set(change func()) {
@@ -194,10 +198,8 @@ func TestServicesLostInAnOutageKeepServingForAWhile(t *testing.T) {
 
 func TestHungConsulDelaysNeitherTheStartNorAReload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		source := newSource(t, Config{Address: "http://consul.test"}, nil)
 		consul := &mock{index: 1, hung: true, services: map[string][]int{"a": {1}}, wake: make(chan struct{})}
-		source.client.transport.RegisterProtocol("http", consul)
-		v := observe(t, source)
+		v := observe(t, consul.source(t, nil))
 		v.expectAfter(readTimeout, fleet{})
 		if state := v.State(); !state.Loaded || state.Connected {
 			t.Errorf("state is %+v", state)
@@ -208,8 +210,12 @@ func TestHungConsulDelaysNeitherTheStartNorAReload(t *testing.T) {
 
 		consul.set(func() { consul.hung = true })
 		synctest.Wait()
-		source.Configure(map[string]discovery.Node{" A ": {ID: "renamed"}})
+		v.Adopt(consul.source(t, map[string]discovery.Node{" A ": {ID: "renamed"}}))
 		v.expectAfter(0, fleet{"renamed": at(1)})
+
+		other := &mock{index: 1, services: map[string][]int{"b": {2}}, wake: make(chan struct{})}
+		v.Adopt(other.source(t, nil))
+		v.expectAfter(time.Second, fleet{"b-mcp": at(2)})
 	})
 }
 

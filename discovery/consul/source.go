@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"mcpedge/discovery"
@@ -14,13 +13,18 @@ import (
 
 // Source is the discovery.Source for one Consul datacenter.
 type Source struct {
-	client *client
-	tag    string
 	log    *slog.Logger
+	target atomic.Pointer[target]
+	// retargeted wakes Watch when target has been replaced.
+	retargeted chan struct{}
+	state      atomic.Pointer[State]
+}
 
-	settings     atomic.Pointer[map[string]discovery.Node]
-	reconfigured chan struct{}
-	state        atomic.Pointer[State]
+// A target is all that the config says: whom to ask, for what, and what to add.
+type target struct {
+	client   *client
+	tag      string
+	settings map[string]discovery.Node
 }
 
 // State is how a Source is doing.
@@ -44,27 +48,23 @@ func New(cfg Config, settings map[string]discovery.Node, log *slog.Logger) (*Sou
 	if err != nil {
 		return nil, fmt.Errorf("consul: %w", err)
 	}
-	source := &Source{
-		client:       client,
-		tag:          cmp.Or(strings.TrimSpace(cfg.Tag), defaultTag),
-		log:          log,
-		reconfigured: make(chan struct{}, 1),
-	}
-	source.state.Store(&State{})
-	source.Configure(settings)
-	return source, nil
-}
-
-// Configure replaces the consul_service entries. Watch then reports the nodes
-// that they change, whether or not Consul is there.
-func (s *Source) Configure(settings map[string]discovery.Node) {
 	byName := make(map[string]discovery.Node, len(settings))
 	for name, node := range settings {
 		byName[strings.ToLower(strings.TrimSpace(name))] = node
 	}
-	s.settings.Store(&byName)
+	source := &Source{log: log, retargeted: make(chan struct{}, 1)}
+	source.target.Store(&target{client: client, tag: cmp.Or(strings.TrimSpace(cfg.Tag), defaultTag), settings: byName})
+	source.state.Store(&State{})
+	return source, nil
+}
+
+// Adopt takes over the config and settings of next, which is then of no more
+// use. The settings apply at once, whether or not Consul is there; the known
+// nodes stand until the Consul that next names says otherwise.
+func (s *Source) Adopt(next *Source) {
+	s.target.Store(next.target.Load())
 	select {
-	case s.reconfigured <- struct{}{}:
+	case s.retargeted <- struct{}{}:
 	default:
 	}
 }
@@ -74,12 +74,8 @@ func (s *Source) State() State { return *s.state.Load() }
 
 // Watch reports changes until ctx ends. It may be called once.
 func (s *Source) Watch(ctx context.Context, report func(discovery.Change)) {
-	defer s.client.transport.CloseIdleConnections()
-	var followers sync.WaitGroup
-	defer followers.Wait()
-	hints := make(chan hint)
-	for _, q := range []query{s.client.servicesQuery(s.tag), s.client.checksQuery(s.tag), s.client.hostsQuery()} {
-		followers.Go(func() { s.client.follow(ctx, q, hints) })
+	w := newWatch(s, report)
+	for ctx.Err() == nil {
+		w.run(ctx, s.target.Load())
 	}
-	newWatch(s, report).run(ctx, hints)
 }

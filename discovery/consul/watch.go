@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"mcpedge/discovery"
@@ -31,13 +30,14 @@ const (
 type watch struct {
 	*Source
 	report  func(discovery.Change)
+	tag     string
 	table   *table
 	backlog backlog
 	pace    *rate.Limiter
 
 	// While a batch is out, hints that are looked up in the table wait in
 	// sweepDue and movedHosts: the batch may add services, with older answers.
-	reading    bool
+	batch      map[string]bool
 	sweepDue   bool
 	movedHosts map[string]bool
 	// retries are the services to read again at the next tick.
@@ -55,12 +55,6 @@ type watch struct {
 	current    State
 }
 
-type reading struct {
-	name    string
-	service service
-	err     error
-}
-
 func newWatch(source *Source, report func(discovery.Change)) *watch {
 	return &watch{
 		Source:     source,
@@ -75,38 +69,56 @@ func newWatch(source *Source, report func(discovery.Change)) *watch {
 	}
 }
 
-func (w *watch) run(ctx context.Context, hints <-chan hint) {
-	var reader sync.WaitGroup
-	defer reader.Wait()
-	batches := make(chan []reading, 1)
+// run follows one target, until it is replaced or ctx ends.
+func (w *watch) run(ctx context.Context, t *target) {
+	defer t.client.transport.CloseIdleConnections()
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	hints, batches := make(chan hint), make(chan []reading, 1)
+	for _, q := range []query{t.client.servicesQuery(t.tag), t.client.checksQuery(t.tag), t.client.hostsQuery()} {
+		workers.Go(func() { t.client.follow(ctx, q, hints) })
+	}
 	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
-	w.table.configure(*w.settings.Load())
-	for {
+	w.aimAt(t)
+	for ctx.Err() == nil {
+		if len(w.batch) == 0 {
+			if names := w.nextBatch(); len(names) > 0 {
+				workers.Go(func() { batches <- t.read(ctx, names, w.pace) })
+			}
+		}
+		w.publish()
 		select {
 		case found := <-hints:
 			w.heed(found)
 		case batch := <-batches:
 			w.record(batch)
-		case <-w.reconfigured:
-			w.table.configure(*w.settings.Load())
 		case <-retry.C:
 			w.queueRetries()
+		case <-w.retargeted:
+			return
 		case <-ctx.Done():
 		}
-		if ctx.Err() != nil {
-			return
-		}
-		if !w.reading {
-			w.queueSweep()
-			w.queueMovedHosts()
-			if names := w.backlog.take(batchSize); len(names) > 0 {
-				w.reading = true
-				reader.Go(func() { batches <- w.read(ctx, names) })
-			}
-		}
-		w.publish()
 	}
+}
+
+// aimAt applies a target's settings, and puts back a batch that the last one left unread.
+func (w *watch) aimAt(t *target) {
+	w.tag = t.tag
+	w.table.configure(t.settings)
+	for name := range w.batch {
+		w.backlog.changed.add(name)
+	}
+	w.batch = nil
+}
+
+func (w *watch) nextBatch() map[string]bool {
+	w.queueSweep()
+	w.queueMovedHosts()
+	w.batch = w.backlog.take(batchSize)
+	return w.batch
 }
 
 // heed queues the services that a hint points at.
@@ -191,29 +203,8 @@ func (w *watch) queueRetries() {
 	clear(w.retries)
 }
 
-// read runs beside the watch's goroutine, and touches none of its state.
-func (w *watch) read(ctx context.Context, names map[string]bool) []reading {
-	batch := make([]reading, 0, len(names))
-	if w.pace.WaitN(ctx, len(names)) != nil {
-		return nil
-	}
-	var group errgroup.Group
-	group.SetLimit(readers)
-	for name := range names {
-		batch = append(batch, reading{name: name})
-		result := &batch[len(batch)-1]
-		group.Go(func() error {
-			entries, err := w.client.instances(ctx, name, w.tag)
-			result.service, result.err = newService(name, entries), err
-			return nil
-		})
-	}
-	_ = group.Wait() // Each reading holds its own error.
-	return batch
-}
-
 func (w *watch) record(batch []reading) {
-	w.reading = false
+	w.batch = nil
 	for _, r := range batch {
 		delete(w.unread, r.name)
 		before := w.table.services[r.name]

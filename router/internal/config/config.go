@@ -40,7 +40,7 @@ type Config struct {
 	// Windsurf, whose servers become nodes.
 	Import []setting.Path `json:"import"`
 	// Consul turns on discovery through Consul; {} takes every default.
-	Consul *consul.Config `json:"consul" reload:"restart"`
+	Consul *consul.Config `json:"consul"`
 	// Defaults hold for every node that does not say otherwise.
 	Defaults discovery.Policy `json:"defaults"`
 	// Secret signs session IDs and encrypts stored tokens. Of several, the first

@@ -146,14 +146,14 @@ func TestWatchFollowsImportedFiles(t *testing.T) {
 
 func TestKeysThatNeedARestartKeepTheirValues(t *testing.T) {
 	dir := t.TempDir()
-	running := mustLoad(t, Options{File: write(t, dir, "config.yaml", "consul: {token: the-old-token}")})
+	running := mustLoad(t, Options{File: write(t, dir, "config.yaml", "store: postgres://me:the-old-token@db/x")})
 	write(t, dir, "config.yaml", "listen: 9000\nlimits: {max_depth: 64, listing_budget: 1KiB}\ndata_dir: elsewhere")
 	next, err := load(Options{}, running.files.again(), running)
 	must(t, err)
-	equal(t, []any{next.Listen, next.Limits.MaxDepth, next.Consul, next.Store}, []any{DefaultListen, 512, running.Consul, running.Store})
+	equal(t, []any{next.Listen, next.Limits.MaxDepth, next.Store}, []any{DefaultListen, 512, running.Store})
 	equal(t, next.Limits.ListingBudget, 1024)
-	equal(t, next.Secrets(), []string{"the-old-token"})
-	equal(t, len(next.Warnings()), 5)
+	contains(t, strings.Join(next.Secrets(), " "), "the-old-token")
+	equal(t, len(next.Warnings()), 4)
 	contains(t, strings.Join(next.Warnings(), "\n"), "config.yaml:1: listen: the change needs a restart", "config.yaml:2: limits.max_depth: the change")
 }
 
