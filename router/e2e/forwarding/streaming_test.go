@@ -129,7 +129,7 @@ func TestNodesOwnRequestsAreAnswered(t *testing.T) {
 	Equal(t, "result", node.start(t, "t").gateway().MustCall("n", "t", "{}"), "done")
 	answers := node.received("")
 	Equal(t, "ping", string(answers[0].Result.Value()), "{}")
-	Equal(t, "roots", answers[1].ErrorCode(), -32601)
+	Equal(t, "roots", answers[1].ErrorCode(), -32600)
 }
 
 func TestStreamThatTheNodeEndsEarlyIsResumed(t *testing.T) {

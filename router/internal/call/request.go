@@ -78,7 +78,8 @@ func (r *Request) Derive(method string, params wire.Object) *Request {
 // Ask puts a question to the client, or fails at once if it cannot answer.
 func (r *Request) Ask(ctx context.Context, method string, params wire.Object) (*wire.Message, error) {
 	if r.Client == nil || !r.Capabilities.Has(NeededFor(method, params)) {
-		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client that made this call cannot answer %.100s", method)
+		// Not "method not found", which servers pass on as if it were about the call.
+		return nil, wire.Errorf(wire.CodeInvalidRequest, "the client that made this call cannot answer %.100s", method)
 	}
 	return r.Client.Ask(ctx, method, params)
 }
