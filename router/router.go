@@ -27,6 +27,7 @@ import (
 	"mcpedge/router/internal/redact"
 	"mcpedge/router/internal/seal"
 	"mcpedge/router/internal/search"
+	"mcpedge/router/internal/telemetry"
 	"mcpedge/router/internal/wire"
 )
 
@@ -62,7 +63,7 @@ type Gateway struct {
 	address atomic.Pointer[net.Addr]
 
 	published   published
-	telemetry   telemetryPart
+	telemetry   *telemetry.Telemetry
 	store       storePart
 	pins        pinsPart
 	credentials credentialsPart
@@ -81,7 +82,7 @@ func New(cfg *config.Config, logOutput io.Writer) (*Gateway, error) {
 	g.draining, g.drain = context.WithCancel(g.ctx)
 	g.log = g.newLogger(cfg.Log.Format, logOutput)
 	for _, start := range []func(*config.Config) error{
-		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.routePins, g.startConsole,
+		g.startAccess, g.startTelemetry, g.startSandbox, g.startPath, g.startRoutes, g.startMetrics, g.routePins, g.startConsole,
 		g.startGit, g.apply, g.startRegistry, g.startGitRegistry, g.startWorkshop,
 	} {
 		if err := start(cfg); err != nil {
@@ -116,7 +117,7 @@ func (g *Gateway) startPath(cfg *config.Config) error {
 	g.pool = pool.New(pool.Options{
 		Catalog: tools, Cache: catalog.Cache(filepath.Join(string(cfg.DataDir), "tool-lists")),
 		Limits: limits, MaxProcesses: cfg.Limits.MaxProcesses, Log: g.log,
-		Open: g.backend, Inspect: g.inspect, Observe: g.telemetry.toNode,
+		Open: g.backend, Inspect: g.inspect, Observe: g.telemetry.ToNode,
 	})
 	g.merger = discovery.NewMerger(g.pool.Apply, g.log)
 	g.dispatcher = dispatch.New(dispatch.Options{
@@ -126,7 +127,7 @@ func (g *Gateway) startPath(cfg *config.Config) error {
 	g.tools, g.mirrors = disclose.New(g.dispatcher, int(cfg.Limits.ListingBudget)), mirror.New(g.dispatcher)
 	g.endpoint = endpoint.New(endpoint.Options{
 		Guard: g.guard, Sealer: g.sealer, Limits: limits, BodyTimeout: cfg.Limits.BodyTimeout,
-		MaxSessions: cfg.Limits.MaxClientSessions, Log: g.log, Observe: g.telemetry.fromClient,
+		MaxSessions: cfg.Limits.MaxClientSessions, Log: g.log, Observe: g.telemetry.FromClient,
 	})
 	return nil
 }

@@ -2,14 +2,40 @@ package router
 
 import (
 	"context"
+	"net/http"
 
 	"mcpedge/router/internal/audit"
-	"mcpedge/router/internal/call"
 	"mcpedge/router/internal/config"
+	"mcpedge/router/internal/telemetry"
 )
 
-type telemetryPart struct{ fromClient, toNode call.Observer }
+func (g *Gateway) startTelemetry(*config.Config) (err error) {
+	if g.telemetry, err = telemetry.New(g.ctx, g.log); err == nil {
+		g.onClose(g.telemetry.Close)
+	}
+	return err
+}
 
-func (g *Gateway) startTelemetry(*config.Config) error { return nil }
+// startMetrics serves anybody the metrics that name no node, and an admin all of them.
+func (g *Gateway) startMetrics(*config.Config) error {
+	general, all := g.telemetry.Handler(false), g.admin.Only(g.telemetry.Handler(true))
+	g.public.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		if g.guard.Enabled() && r.Header.Get("Authorization") == "" {
+			general.ServeHTTP(w, r)
+		} else {
+			all.ServeHTTP(w, r)
+		}
+	})
+	return g.telemetry.Watch(g.pool.Nodes, func() map[string]bool {
+		parts := map[string]bool{"config": g.reloadProblem() == ""}
+		if g.config.Load().Consul != nil {
+			parts["consul"] = g.consulProblem() == "" && !g.consulPending()
+		}
+		return parts
+	})
+}
 
-func (g *Gateway) record(_ context.Context, record audit.Record) { g.audit.Add(record) }
+func (g *Gateway) record(ctx context.Context, record audit.Record) {
+	g.telemetry.Count(ctx, &record)
+	g.audit.Add(record)
+}

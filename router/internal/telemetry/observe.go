@@ -1,0 +1,110 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"mcpedge/nodes"
+	"mcpedge/router/internal/audit"
+	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/wire"
+)
+
+// FromClient is the call.Observer of the gateway as a server.
+func (t *Telemetry) FromClient(ctx context.Context, request *call.Request, hop call.Hop) (context.Context, func(*wire.Message, error)) {
+	l, started := labelsOf(request), time.Now()
+	var span trace.Span
+	if t.tracing || hasTraceContext(request) {
+		ctx, span = t.startServerSpan(ctx, request, hop, l)
+	}
+	// Any other name is the caller's own word, until a node is found to have it.
+	if l.tool != "call_node_tool" && l.tool != "list_nodes" && l.tool != "list_node_tools" {
+		l.tool = ""
+	}
+	return ctx, func(reply *wire.Message, err error) {
+		ended, code := l, 0
+		if ended.errorType, code = errorType(reply, err); isClientsFault(code) {
+			ended.errorType = ""
+		}
+		t.serverDuration.Record(ctx, time.Since(started).Seconds(), t.serverSeries.get(ended).record...)
+		endSpan(span, ended.errorType, code)
+	}
+}
+
+// ToNode is the call.Observer of the gateway as a client.
+func (t *Telemetry) ToNode(ctx context.Context, request *call.Request, hop call.Hop) (context.Context, func(*wire.Message, error)) {
+	l, started := labelsOf(request), time.Now()
+	l.node = hop.Node
+	var span trace.Span
+	if t.tracing || trace.SpanContextFromContext(ctx).IsValid() {
+		ctx, span = t.startClientSpan(ctx, request, hop, l)
+	}
+	return ctx, func(reply *wire.Message, err error) {
+		ended, code := l, 0
+		ended.errorType, code = errorType(reply, err)
+		t.clientDuration.Record(ctx, time.Since(started).Seconds(), t.clientSeries.get(ended).record...)
+		endSpan(span, ended.errorType, code)
+	}
+}
+
+// Count counts a finished call, and gives its record the trace's ID.
+func (t *Telemetry) Count(ctx context.Context, record *audit.Record) {
+	if span := trace.SpanContextFromContext(ctx); span.HasTraceID() {
+		record.TraceID = span.TraceID().String()
+	}
+	l := labels{node: record.Node, outcome: record.Outcome}
+	if record.Outcome == string(nodes.UnknownNode) {
+		l.node = ""
+	}
+	t.calls.Add(ctx, 1, t.callSeries.get(l).add...)
+}
+
+func labelsOf(request *call.Request) labels {
+	switch request.Method {
+	case "tools/call":
+		return labels{method: request.Method, tool: request.Params.Get("name").Text()}
+	case "initialize", "ping", "server/discover", "tools/list", "logging/setLevel", "completion/complete", "subscriptions/listen",
+		"prompts/list", "prompts/get", "resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe":
+		return labels{method: request.Method}
+	}
+	return labels{method: "_OTHER"}
+}
+
+// errorType is a JSON-RPC code, the code of the gateway's own error,
+// tool_error or cancelled. It is empty after a success.
+func errorType(reply *wire.Message, err error) (kind string, code int) {
+	switch {
+	case err == nil && reply.Error == nil && reply.Result.Get("isError").IsTrue():
+		return "tool_error", 0
+	case err == nil && reply.Error == nil:
+		return "", 0
+	case err == nil:
+		code = reply.ErrorCode()
+	default:
+		if failure, ok := errors.AsType[*call.Error](err); ok {
+			return string(failure.Code), 0
+		}
+		protocol, ok := errors.AsType[*wire.Error](err)
+		if !ok {
+			return "cancelled", 0
+		}
+		code = protocol.Code
+	}
+	if code < -32768 || code > -32000 {
+		return "_OTHER", code // a node may make up any number of these
+	}
+	return strconv.Itoa(code), code
+}
+
+// isClientsFault reports the codes that the conventions do not count as a server's errors.
+func isClientsFault(code int) bool {
+	switch code {
+	case wire.CodeParse, wire.CodeInvalidRequest, wire.CodeMethodNotFound, wire.CodeInvalidParams, wire.CodeResourceNotFound:
+		return true
+	}
+	return false
+}
