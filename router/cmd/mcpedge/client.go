@@ -91,7 +91,7 @@ func (c *client) api(ctx context.Context, method, path string, body []byte) (wir
 // rpc sends one MCP request, and returns its result. Notified, if set, hears what comes before.
 func (c *client) rpc(ctx context.Context, method string, params any, notified func(*wire.Message)) (wire.Object, error) {
 	request := wire.Message{ID: wire.Int(1), Method: method, Params: wire.ObjectOf(params)}
-	response, err := c.request(ctx, http.MethodPost, "/mcp", request.Encode().Bytes())
+	response, err := c.request(ctx, http.MethodPost, "/mcp", request.Encode().Bytes()) //nolint:bodyclose // it is, but the linter loses track in the closures
 	if err != nil {
 		return wire.Object{}, err
 	}

@@ -50,8 +50,10 @@ func (l *list) refresh(ctx context.Context) (again time.Duration, err error) {
 	switch {
 	case l.session != nil:
 		return 0, err
+	case l.node.isProgram() && (err == nil || l.node.IsDown()):
+		return 0, err // it is not started for a TTL, and after a crash its probes take over
 	case l.node.isProgram():
-		return 0, err // its probes take over if it has failed
+		return backoff(int(l.failures.Add(1)), maxProgramRetry), err
 	case err != nil:
 		return backoff(int(l.failures.Add(1)), maxListRetry), err
 	}
