@@ -1,10 +1,5 @@
 package wire
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
-
 // The skip functions return the index after what they skipped, or one of these.
 // They exist because validating is most of the cost of a large result, and
 // they are several times as fast as jsontext, against which they are fuzzed.
@@ -95,50 +90,6 @@ func skipKey(b []byte, i int) (nameEnd, value int) {
 	}
 	return nameEnd, skipSpace(b, i+1)
 }
-
-const (
-	everyByte = 0x0101010101010101
-	highBits  = 0x80 * everyByte
-)
-
-// stops sets the high bit of the first quote, backslash or control character
-// in a word. Bits above that one may be set wrongly, by a borrow.
-func stops(w uint64) uint64 {
-	return (((w ^ '"'*everyByte) - everyByte) | ((w ^ '\\'*everyByte) - everyByte) | (w - ' '*everyByte)) &^ w & highBits
-}
-
-var isShortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
-
-// skipString skips the string whose opening quote is b[i], eight bytes at a time.
-func skipString(b []byte, i int) int {
-	for i++; i < len(b); {
-		if i+8 <= len(b) {
-			found := stops(binary.LittleEndian.Uint64(b[i : i+8]))
-			if found == 0 {
-				i += 8
-				continue
-			}
-			i += bits.TrailingZeros64(found) >> 3
-		}
-		switch c := b[i]; {
-		case c == '"':
-			return i + 1
-		case c < ' ':
-			return malformed
-		case c != '\\':
-			i++
-		case i+1 < len(b) && isShortEscape[b[i+1]]:
-			i += 2
-		case i+5 < len(b) && b[i+1] == 'u' && isHex(b[i+2]) && isHex(b[i+3]) && isHex(b[i+4]) && isHex(b[i+5]):
-			i += 6
-		default:
-			return malformed
-		}
-	}
-	return malformed
-}
-
-func isHex(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 6 }
 
 func skipWord(b []byte, i int, word string) int {
 	if end := i + len(word); end <= len(b) && string(b[i:end]) == word {
