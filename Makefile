@@ -1,11 +1,27 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-PREFIX  ?= $(HOME)/.local
-LDFLAGS := -s -w -X mcpedge/router/internal/version.Number=$(VERSION)
-GOBUILD := CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)'
-# The race detector needs a C compiler, which make test must do without.
-RACE     = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PREFIX    ?= $(HOME)/.local
+PLATFORMS ?= all
+FUZZTIME  ?= 10s
+# Where .ci/install puts the programs that Debian lacks.
+TOOLS     ?= $(HOME)/.cache/mcpedge-tools
 
-.PHONY: help build install run run-consul test test-all lint bench eval chaos clean
+LINK    = -s -w -X mcpedge/router/internal/version.Number=$(VERSION)
+GOBUILD = CGO_ENABLED=0 go build -ldflags '$(LINK)'
+# Go's cache of results does not see a change in a program that a test builds or runs.
+GOTEST  = go test -count=1
+# The race detector needs a C compiler, which make test must do without. Go turns cgo off when it finds none.
+RACE    = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+BIN     = $(DESTDIR)$(PREFIX)/bin
+SHARE   = $(DESTDIR)$(PREFIX)/share
+
+LINT_PACKAGES := .ci/node/node_modules/.package-lock.json
+TEST_PACKAGES := router/e2e/interop/node_modules/.package-lock.json
+LINTERS       := lint-go lint-shell lint-python lint-js
+
+.PHONY: help build install uninstall run run-consul test test-all lint $(LINTERS) cross fuzz generate dist bench eval chaos clean npm-packages
+
+run-consul test-all chaos $(LINTERS) $(LINT_PACKAGES) $(TEST_PACKAGES): \
+  export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin$(addprefix :,$(lastword $(wildcard /usr/lib/postgresql/*/bin)))
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,9 +29,18 @@ help: ## List these commands
 build: ## Build bin/mcpedge and the sample nodes
 	$(GOBUILD) -o bin/ ./router/cmd/mcpedge ./nodes/samples/cmd/sample-node
 
-install: ## Put mcpedge into PREFIX/bin (default ~/.local)
-	$(GOBUILD) -o '$(DESTDIR)$(PREFIX)/bin/' ./router/cmd/mcpedge
-	@echo "Installed $(DESTDIR)$(PREFIX)/bin/mcpedge"
+install: ## Put mcpedge and its shell completions under PREFIX (default ~/.local)
+	$(GOBUILD) -o '$(BIN)/' ./router/cmd/mcpedge
+	@mkdir -p '$(SHARE)/bash-completion/completions' '$(SHARE)/zsh/site-functions' '$(SHARE)/fish/vendor_completions.d'
+	@'$(BIN)/mcpedge' completion bash > '$(SHARE)/bash-completion/completions/mcpedge'
+	@'$(BIN)/mcpedge' completion zsh > '$(SHARE)/zsh/site-functions/_mcpedge'
+	@'$(BIN)/mcpedge' completion fish > '$(SHARE)/fish/vendor_completions.d/mcpedge.fish'
+	@echo 'Installed $(BIN)/mcpedge'
+	@case ":$$PATH:" in *':$(PREFIX)/bin:'*) ;; *) echo 'Add $(PREFIX)/bin to your PATH.' ;; esac
+
+uninstall: ## Remove what make install put under PREFIX
+	rm -f '$(BIN)/mcpedge' '$(SHARE)/bash-completion/completions/mcpedge' \
+	  '$(SHARE)/zsh/site-functions/_mcpedge' '$(SHARE)/fish/vendor_completions.d/mcpedge.fish'
 
 run: ## Run the gateway with four sample nodes, until Ctrl-C
 	@scripts/start_all.sh
@@ -24,14 +49,45 @@ run-consul: ## The same, with the nodes found through Consul
 	@scripts/start_all.sh --consul
 
 test: ## Run the tests that need only Go
-	go test $(RACE) -timeout 30m ./...
+	$(GOTEST) $(RACE) -timeout 30m ./...
 
-test-all: ## Run all tests, also those that need other programs (see .ci/install)
-	go test -race -timeout 60m -tags external ./...
+test-all: $(TEST_PACKAGES) ## Run all tests, also those that need the programs from .ci/install
+	$(GOTEST) -race -timeout 40m -tags external ./...
 
-lint: ## Run the linters and type checkers
-	go vet -tags external ./...
-	golangci-lint run
+lint: $(LINTERS) ## Run the linters and type checkers
+
+# Without cgo they reuse what make build compiled.
+lint-go:
+	CGO_ENABLED=0 go vet -tags external ./...
+	CGO_ENABLED=0 golangci-lint run
+
+# A shell script is known by its first line, since not all have an extension.
+lint-shell:
+	git grep --untracked -nE '^#!.*[/ ](ba)?sh$$' | awk -F : '$$2 == 1 { print $$1 }' | xargs shellcheck
+
+# Each file is a program of its own, and mypy refuses two of the same name at once.
+lint-python:
+	ruff check .
+	ruff format --check --exclude '*.md' .
+	git ls-files --cached --others --exclude-standard '*.py' | xargs -n 1 mypy --strict
+
+lint-js: $(LINT_PACKAGES) $(TEST_PACKAGES)
+	cd .ci/node && npm run lint
+
+# With -trimpath it reuses what make dist compiled.
+cross: ## Check that all code, tests too, compiles for macOS and Windows
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet -trimpath -tags external ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go vet -trimpath -tags external ./...
+
+fuzz: ## Run each fuzz test for FUZZTIME (default 10s); FUZZ=Parse picks by name
+	@git grep --untracked -oE '^func Fuzz$(FUZZ)[A-Za-z0-9_]*' '*_test.go' | sed 's/:func / /' | \
+	  xargs -n 2 sh -c 'echo "$$1 in $$0"; go test -run "^$$" -fuzz "^$$1$$" -fuzztime $(FUZZTIME) "./$${0%/*}" || exit 255'
+
+generate: ## Rewrite the generated files
+	go generate ./...
+
+dist: ## Build the archives and .deb packages in dist/; PLATFORMS=linux/amd64 narrows them
+	scripts/dist/build.sh '$(VERSION)' '$(LINK)' $(PLATFORMS)
 
 bench: build ## Measure the gateway beside its baselines; ARGS=-h lists the options
 	go run ./scripts/bench $(ARGS)
@@ -44,3 +100,8 @@ chaos: build ## Check a fleet under faults (needs consul)
 
 clean: ## Remove what was built
 	rm -rf bin dist
+
+npm-packages: $(LINT_PACKAGES) $(TEST_PACKAGES)
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund
