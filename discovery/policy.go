@@ -15,12 +15,25 @@ const (
 	ShareAll    Share = "all"
 )
 
+// Era is a group of protocol revisions.
+type Era string
+
+// The eras: the revisions before 2026-07-28, and those from it on.
+const (
+	EraLegacy Era = "legacy"
+	EraModern Era = "modern"
+)
+
 // Policy is how the gateway treats a node. A zero field takes the default.
 type Policy struct {
 	// Share says who shares a session or process: client, caller or all. The
 	// default is client for git nodes and HTTP nodes that issue sessions,
 	// caller for commands, and all for nodes that keep no session.
 	Share Share `json:"share" enum:"client,caller,all"`
+	// PreferEra picks the revisions for a node that speaks both those before
+	// 2026-07-28 (legacy) and later ones (modern). The default is modern, and
+	// for a process the era of the client that it is started for.
+	PreferEra Era `json:"prefer_era" enum:"legacy,modern"`
 	// Timeouts bound connecting and calling.
 	Timeouts Timeouts `json:"timeouts"`
 	// Breaker stops calls to an address that keeps failing.
@@ -66,7 +79,8 @@ type Breaker struct {
 // Or returns p with its zero fields taken from fallback.
 func (p Policy) Or(fallback Policy) Policy {
 	return Policy{
-		Share: cmp.Or(p.Share, fallback.Share),
+		Share:     cmp.Or(p.Share, fallback.Share),
+		PreferEra: cmp.Or(p.PreferEra, fallback.PreferEra),
 		Timeouts: Timeouts{
 			Connect: cmp.Or(p.Timeouts.Connect, fallback.Timeouts.Connect),
 			Call:    cmp.Or(p.Timeouts.Call, fallback.Timeouts.Call),

@@ -44,6 +44,8 @@ type Origin struct {
 	Caller *access.Caller
 	// Session is nil for a client that has none.
 	Session Session
+	// Legacy is set if that session's revision is a legacy one.
+	Legacy bool
 	// Capabilities are the client's, as far as the gateway relays them.
 	Capabilities Capabilities
 	// Header holds the client's HTTP headers, if it came by HTTP.

@@ -60,6 +60,7 @@ func (x *exchange) readLegacy(announced wire.Revision) error {
 	if session := x.peer.session; session != nil {
 		terms := session.terms.Load()
 		x.revision, x.request.Capabilities, x.request.LogLevel = terms.Revision, terms.Capabilities, session.level()
+		x.request.Legacy = true
 	}
 	return nil
 }
@@ -81,6 +82,9 @@ func (x *exchange) readModern(meta wire.Object, announced wire.Revision) error {
 	if level != "" && !level.Valid() {
 		return wire.Errorf(wire.CodeInvalidParams, "%.40q is not a log level", level)
 	}
+	if err := checkAnswers(x.message.Params.Get("inputResponses")); err != nil {
+		return err
+	}
 	x.request.Capabilities, x.request.LogLevel, x.request.TakesRounds = call.ParseCapabilities(capabilities), level, true
 	if x.peer.header == nil {
 		return nil
@@ -92,6 +96,23 @@ func (x *exchange) readModern(meta wire.Object, announced wire.Revision) error {
 		if name, valid := wire.DecodeHeader(x.peer.header.Get(wire.HeaderName)); !valid || name != x.message.Params.Get(key).Text() {
 			return mismatch(wire.HeaderName)
 		}
+	}
+	return nil
+}
+
+// checkAnswers refuses what no question can be answered with. A node's own
+// refusal would be taken for a fault of the gateway's hop.
+func checkAnswers(inputResponses wire.Value) error {
+	if inputResponses.Missing() {
+		return nil
+	}
+	answers, err := inputResponses.Object()
+	valid := err == nil && inputResponses.IsObject()
+	for _, answer := range answers.All() {
+		valid = valid && answer.IsObject()
+	}
+	if !valid {
+		return wire.Errorf(wire.CodeInvalidParams, "inputResponses must be an object that holds one object for each answer")
 	}
 	return nil
 }

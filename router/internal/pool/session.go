@@ -106,6 +106,7 @@ func (n *Node) openSession(key sessionKey, r *replica, origin *call.Origin) *ses
 	options := upstream.Options{
 		Capabilities: call.AllCapabilities, Limits: n.pool.options.Limits, Timeouts: n.spec.Timeouts,
 		Log: r.log, Output: &n.Output, Progress: n.preparation.report, ToolsChanged: s.toolsChanged,
+		LegacyFirst: n.prefersLegacy(origin),
 	}
 	var client context.Context
 	if origin != nil && key.owner != catalog.Shared {
@@ -128,6 +129,15 @@ func (n *Node) openSession(key sessionKey, r *replica, origin *call.Origin) *ses
 		n.sessions[key] = s
 	}
 	return s
+}
+
+// prefersLegacy lets a process meet the era that it would without the gateway:
+// a server of both eras may be able to ask its questions in only one.
+func (n *Node) prefersLegacy(origin *call.Origin) bool {
+	if n.spec.PreferEra == "" {
+		return n.isProgram() && origin != nil && origin.Legacy
+	}
+	return n.spec.PreferEra == discovery.EraLegacy
 }
 
 // live dials, and closes the connection when the session is over.

@@ -34,6 +34,8 @@ type Options struct {
 	Capabilities call.Capabilities
 	Limits       wire.Limits
 	Timeouts     discovery.Timeouts
+	// LegacyFirst picks a legacy revision where the node speaks both kinds.
+	LegacyFirst bool
 	// Private is set if all calls on the connection come from one caller.
 	Private bool
 	// Header holds a caller's own HTTP headers for the node.

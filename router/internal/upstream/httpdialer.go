@@ -37,7 +37,7 @@ func (d *HTTPDialer) Dial(ctx context.Context, options Options) (*Conn, error) {
 	}
 	c := newConn(options)
 	c.transport = &httpTransport{conn: c, address: d.address}
-	err := c.open(ctx, d.wasLegacy.Load())
+	err := c.open(ctx, d.wasLegacy.Load() || options.LegacyFirst)
 	if err == nil {
 		d.wasLegacy.Store(!c.revision.Modern())
 		return c, nil

@@ -24,15 +24,17 @@ func NewProgramDialer(program nodes.Program) *ProgramDialer { return &ProgramDia
 // held to the connect timeout.
 func (d *ProgramDialer) Dial(ctx context.Context, options Options) (*Conn, error) {
 	wasLegacy := d.wasLegacy.Load()
-	c, died, err := d.start(ctx, options, wasLegacy)
+	c, died, err := d.start(ctx, options, wasLegacy || options.LegacyFirst)
 	if died && !wasLegacy {
-		// Some legacy servers exit on a method that they do not know.
-		c, _, err = d.start(ctx, options, true)
+		// Some servers exit on a method that they do not know.
+		c, _, err = d.start(ctx, options, !options.LegacyFirst)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.wasLegacy.Store(!c.revision.Modern())
+	if !options.LegacyFirst { // which leaves open what else the program speaks
+		d.wasLegacy.Store(!c.revision.Modern())
+	}
 	return c, nil
 }
 
