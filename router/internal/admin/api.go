@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"mcpedge/router/internal/audit"
 	"mcpedge/router/internal/pool"
 )
 
@@ -23,6 +24,9 @@ func (a *Admin) Routes(mux *http.ServeMux) {
 	mux.HandleFunc("GET /api/nodes/{id}/logs", a.withNode(a.logs))
 	mux.HandleFunc("GET /api/calls", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]any{"calls": a.Audit.Recent()})
+	})
+	mux.HandleFunc("GET /api/traffic", func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, map[string]any{"step_seconds": audit.TrafficStep.Seconds(), "nodes": a.Audit.Traffic()})
 	})
 	mux.HandleFunc("GET /api/usage", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, map[string]any{"usage": a.Audit.Usage()})

@@ -37,8 +37,7 @@ type health struct {
 
 // Health answers 200 for as long as the gateway runs. Details are for admins.
 func (a *Admin) Health(w http.ResponseWriter, r *http.Request) {
-	caller, err := a.Guard.Identify(r, "")
-	isAdmin := err == nil && caller.Admin
+	isAdmin := a.IsAdmin(r)
 	report := health{Status: "ok", Version: version.Number, Problems: a.Problems()}
 	for part, problem := range report.Problems {
 		if report.Status, report.Problems[part] = "degraded", a.Redact(problem); !isAdmin {
@@ -71,6 +70,12 @@ func (a *Admin) Root(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Location", "ui/") // relative, so that it holds under any prefix
 	w.WriteHeader(http.StatusFound)
+}
+
+// IsAdmin reports whether a request comes from an admin.
+func (a *Admin) IsAdmin(r *http.Request) bool {
+	caller, err := a.Guard.Identify(r, "")
+	return err == nil && caller.Admin
 }
 
 // Only lets nobody but an admin through to next.

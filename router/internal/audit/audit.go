@@ -19,9 +19,11 @@ const (
 
 // Record is one finished call.
 type Record struct {
-	Time                     time.Time
-	Caller, Node, Tool       string
-	Outcome                  string
+	Time               time.Time
+	Caller, Node, Tool string
+	Outcome            string
+	// Denied is set if the caller was told that something does not exist which does.
+	Denied                   bool
 	Duration                 time.Duration
 	RequestBytes, ReplyBytes int
 	TraceID                  string
@@ -38,16 +40,17 @@ type Log struct {
 	reloading sync.Mutex
 	trail     atomic.Pointer[trail] // nil while no trail is written
 
-	mu     sync.Mutex
-	usage  usageTable
-	recent [maxRecent]Record
-	added  int
+	mu      sync.Mutex
+	usage   usageTable
+	traffic trafficTable
+	recent  [maxRecent]Record
+	added   int
 }
 
 // New returns a log, and opens the trail if cfg names one. redact masks the
 // secrets in what callers wrote.
 func New(cfg Config, redact func(string) string, log *slog.Logger) (*Log, error) {
-	l := &Log{log: log, redact: redact, usage: usageTable{}}
+	l := &Log{log: log, redact: redact, usage: usageTable{}, traffic: trafficTable{byNode: map[string]*Traffic{}}}
 	if err := l.Reload(cfg); err != nil {
 		return nil, err
 	}
@@ -90,6 +93,7 @@ func (l *Log) Add(r Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.usage.count(&r)
+	l.traffic.count(&r)
 	l.recent[l.added%maxRecent] = r
 	l.added++
 }

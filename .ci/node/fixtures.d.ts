@@ -1,0 +1,2 @@
+// A dependency that a test makes for nodes/gitrepo/gittest/testdata/node/server.js.
+declare module "greeting";

@@ -1,0 +1,52 @@
+// Set-up for common clients, ready to copy.
+import { base, key } from "../api.js";
+import { h, show } from "../dom.js";
+import { code, heading } from "../parts.js";
+
+/** @param {boolean} needsKey The operator's own key is an admin's, and never goes into these. */
+function setUps(needsKey) {
+  const url = new URL("mcp", base).href;
+  const headers = needsKey ? { Authorization: "Bearer YOUR_KEY" } : undefined;
+  const json = (/** @type {string} */ list, /** @type {object} */ mcpedge) => JSON.stringify({ [list]: { mcpedge } }, null, 2);
+  const quoted = `'${url.replaceAll("'", "%27")}'`;
+  const headerFlag = needsKey ? " \\\n  --header 'Authorization: Bearer YOUR_KEY'" : "";
+  const search = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_nodes","arguments":{}}}`;
+  return [
+    ["Any client", "Streamable HTTP", needsKey ? `${url}/YOUR_KEY` : url],
+    ["Claude Code", "In a terminal", `claude mcp add --transport http mcpedge ${quoted}${headerFlag}`],
+    ["Cursor", "~/.cursor/mcp.json", json("mcpServers", { url, headers })],
+    ["VS Code", ".vscode/mcp.json", json("servers", { type: "http", url, headers })],
+    ["Gemini CLI", "~/.gemini/settings.json", json("mcpServers", { httpUrl: url, headers })],
+    ["Claude Desktop", "claude_desktop_config.json; starts a gateway of its own",
+      json("mcpServers", { command: "mcpedge", args: ["stdio", "--config", "/path/to/config.yaml"] })],
+    ["Codex", "~/.codex/config.toml", `[mcp_servers.mcpedge]\nurl = "${url}"${needsKey ? '\nbearer_token_env_var = "MCPEDGE_KEY"' : ""}`],
+    ["curl", "In a terminal", `curl ${quoted}${headerFlag} \\\n  --json '${search}'`],
+  ];
+}
+
+export function connectPage() {
+  const needsKey = !!key.get();
+  return [
+    heading("Connect a client", needsKey ? "Give each client a key of its own, from mcpedge key new, in place of YOUR_KEY." : "This gateway needs no key."),
+    h("div", { class: "columns" }, setUps(needsKey).map(([client, place, text]) => setUpView(client, place, text))),
+  ];
+}
+
+/** @param {string} client @param {string} place @param {string} text */
+function setUpView(client, place, text) {
+  const [snippet, outcome] = [code(text), h("span", { class: "muted", role: "status" })];
+  async function onclick() {
+    try {
+      await navigator.clipboard.writeText(text);
+      show(outcome, "Copied");
+    } catch {
+      // Browsers offer the clipboard only on HTTPS and on loopback.
+      getSelection()?.selectAllChildren(snippet);
+      show(outcome, "Selected: press Ctrl+C or ⌘C");
+    }
+  }
+  return h("section", { class: "card stack set-up" },
+    h("div", { class: "row" }, h("h2", {}, client), h("span", { class: "muted place" }, place), outcome,
+      h("button", { onclick, onblur: () => show(outcome), "aria-label": `Copy the set-up for ${client}` }, "Copy")),
+    snippet);
+}

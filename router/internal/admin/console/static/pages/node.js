@@ -1,0 +1,51 @@
+// One node: its state and replicas, and then its tools, log or calls.
+import { latencyChart, rateChart } from "../chart.js";
+import { h, update } from "../dom.js";
+import { fleet, watchFleet } from "../fleet.js";
+import { clip, count, maxShown, number, size, time } from "../format.js";
+import { badge, empty, nodeAddress, notice, stat, table } from "../parts.js";
+import { callList } from "./calls.js";
+import { nodeLog } from "./log.js";
+import { toolList } from "./tools.js";
+
+/** @param {string} id @param {AbortSignal} signal @param {URLSearchParams} query */
+export function nodePage(id, signal, query) {
+  const tabs = [
+    { tab: "tools", title: "Tools", content: () => toolList(id, query.get("tool") ?? "", signal) },
+    { tab: "log", title: "Log", content: () => nodeLog(id, signal) },
+    { tab: "calls", title: "Recent calls", content: () => callList(signal, id) },
+  ];
+  const chosen = tabs.find(({ tab }) => tab === query.get("tab")) ?? tabs[0];
+  const state = h("div", { class: "stack" });
+  watchFleet(signal, () => {
+    const node = fleet.nodes.find((candidate) => candidate.node_id === id);
+    update(state, h("div", { class: "row" }, h("h1", { tabindex: -1 }, id), node && badge(node.status)),
+      node ? describe(node) : empty("There is no such node. ", h("a", { href: "#/nodes" }, "See all nodes")));
+  });
+  const links = tabs.map(({ tab, title }) =>
+    h("a", { href: nodeAddress(id, { tab }), "aria-current": tab === chosen.tab && "page", "data-focus": tab === query.get("tab") }, title));
+  return [state, h("nav", { class: "tabs", "aria-label": "This node" }, links), chosen.content()];
+}
+
+/** @param {import("../fleet.js").FleetNode} node */
+function describe(node) {
+  const withheld = fleet.pending?.filter((change) => change.node_id === node.node_id).length;
+  return [
+    h("p", { class: "muted" }, clip(node.description, 2000)),
+    node.trouble && notice(node.status === "down" ? "bad" : "warn", clip(node.trouble, maxShown)),
+    !!withheld && notice("warn", `${count(withheld, "tool")} withheld from clients. `, h("a", { href: "#/approvals" }, "Review")),
+    h("div", { class: "stats" },
+      stat("Calls / min", rateChart(node)),
+      stat("Latency", latencyChart(node)),
+      stat("In flight", h("strong", {}, number(node.in_flight)), `${number(node.queued)} queued, ${count(node.sessions, "session")}`),
+      stat("Tools", h("strong", {}, number(node.tool_count)), `${size(node.tool_bytes)}, source: ${node.source}`)),
+    table("Replicas", node.replicas, (replica) => replica.address ?? "", {
+      Status: (replica) => badge(replica.status),
+      Replica: (replica) => replica.address ?? "in the gateway",
+      Breaker: (replica) => badge(replica.breaker),
+      Protocol: (replica) => replica.revision,
+      "In flight": (replica) => number(replica.in_flight),
+      "Last error": ({ last_error, last_error_at }) => last_error && `${time(last_error_at ?? "")}: ${clip(last_error, 2000)}`,
+    }),
+  ];
+}

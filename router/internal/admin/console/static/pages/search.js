@@ -1,0 +1,58 @@
+// Shows what a model gets from list_nodes, and what that saves.
+import { messageOf } from "../api.js";
+import { h, show } from "../dom.js";
+import { fleet, sum } from "../fleet.js";
+import { clip, count, indent, percent } from "../format.js";
+import { whileTyping } from "../live.js";
+import { listing } from "../mcp.js";
+import { code, empty, heading, nodeAddress, notice } from "../parts.js";
+
+/** @typedef {{node_id: string, tool: import("../mcp.js").Tool}} Match */
+
+/** @param {AbortSignal} signal @param {URLSearchParams} address */
+export function searchPage(signal, address) {
+  const results = h("div", { class: "stack" });
+  const input = h("input", {
+    type: "search", class: "large", value: address.get("q") ?? "", "data-focus": true,
+    placeholder: "Describe a task, such as: add two numbers", "aria-label": "Search all tools",
+  });
+  whileTyping(input, signal, async (query, current) => {
+    history.replaceState(null, "", `#/search?${new URLSearchParams({ q: query })}`);
+    try {
+      show(results, resultView(query, await listing("list_nodes", query ? { query } : {}, current)));
+    } catch (error) {
+      if (!current.aborted) show(results, notice("bad", messageOf(error)));
+    }
+  });
+  return [heading("Search", "The answer that a model gets from list_nodes, with your key's rights."), input, results];
+}
+
+/** @param {string} query @param {string} text */
+function resultView(query, text) {
+  /** @type {{matches?: Match[], note?: string}} */
+  const { matches, note } = JSON.parse(text);
+  return [
+    comparison(new Blob([text]).size),
+    h("div", { class: "columns" },
+      h("section", { class: "stack" }, h("h2", {}, "Matches"),
+        matches?.length ? h("ol", { class: "matches" }, matches.map(matchView)) : empty(query ? note : "Without words, a model gets the list of nodes.")),
+      h("section", { class: "stack" }, h("h2", {}, "What the model reads ", h("span", { class: "muted" }, "(indented here)")), code(indent(text)))),
+  ];
+}
+
+/** @param {number} bytes */
+function comparison(bytes) {
+  const [flat, tools] = [sum(fleet.nodes.map((node) => node.tool_bytes)), sum(fleet.nodes.map((node) => node.tool_count))];
+  const bar = (/** @type {string} */ label, /** @type {number} */ value, /** @type {string} */ remark) =>
+    [h("span", {}, label), h("progress", { value, max: Math.max(bytes, flat), "aria-label": label }), h("span", {}, h("strong", {}, count(value, "byte")), remark)];
+  return h("div", { class: "card comparison" },
+    bar("This answer", bytes, flat ? `, ${percent(bytes, flat)} of the flat list` : ""),
+    bar("Flat list", flat, ` for ${count(tools, "tool")}`));
+}
+
+/** @param {Match} match */
+function matchView({ node_id, tool }) {
+  return h("li", { class: "card" },
+    h("a", { href: nodeAddress(node_id, { tool: tool.name }) }, `${node_id} / ${clip(tool.name, 200)}`),
+    h("p", { class: "muted" }, clip(String(tool.description ?? tool.summary ?? ""), 300)));
+}

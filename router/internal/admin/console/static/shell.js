@@ -1,0 +1,88 @@
+// The frame around the pages, and the choice of page by the address.
+import { key } from "./api.js";
+import { h, show, update } from "./dom.js";
+import { fleet, watchFleet } from "./fleet.js";
+import { number } from "./format.js";
+import { approvalsPage } from "./pages/approvals.js";
+import { callsPage } from "./pages/calls.js";
+import { connectPage } from "./pages/connect.js";
+import { nodePage } from "./pages/node.js";
+import { nodesPage } from "./pages/nodes.js";
+import { registeredPage } from "./pages/registered.js";
+import { schedulesPage } from "./pages/schedules.js";
+import { searchPage } from "./pages/search.js";
+import { badge } from "./parts.js";
+import { themePicker } from "./theme.js";
+
+/** @typedef {(signal: AbortSignal, query: URLSearchParams) => import("./dom.js").Child} Page The signal ends when the page is left. */
+
+const alarms = () => fleet.nodes.filter((node) => node.trouble).length + Object.keys(fleet.problems).length;
+
+/** @type {{path: string, title: string, page: Page, waiting?: () => number | undefined}[]} */
+const sections = [
+  { path: "nodes", title: "Nodes", page: nodesPage, waiting: alarms },
+  { path: "search", title: "Search", page: searchPage },
+  { path: "calls", title: "Calls", page: callsPage },
+  { path: "approvals", title: "Approvals", page: approvalsPage, waiting: () => fleet.pending?.length },
+  { path: "registered", title: "Registered", page: registeredPage },
+  { path: "schedules", title: "Schedules", page: schedulesPage },
+  { path: "connect", title: "Connect", page: connectPage },
+];
+
+/** Reads an address such as #/nodes/ID?tab=log. A node's ID needs no decoding. */
+function route() {
+  const [, path, id, query] = location.hash.match(/^#\/([^/?]*)\/?([^?]*)(.*)/) ?? [];
+  const section = sections.find((candidate) => candidate.path === path) ?? sections[0];
+  return { section, id: section === sections[0] && id, query: new URLSearchParams(query) };
+}
+
+/** @param {HTMLElement} nav */
+function showNavigation(nav) {
+  const { section, id } = route();
+  document.title = `${alarms() ? `(${alarms()}) ` : ""}${id || section.title} · mcpedge`;
+  update(nav, sections.map(({ path, title, waiting }) => {
+    const n = waiting?.();
+    return h("a", { href: `#/${path}`, "aria-current": path === section.path && "page" }, title, !!n && badge(number(n), path === "nodes" ? "bad" : "warn"));
+  }));
+}
+
+/** The slash key goes to the page's search box, or else to the search page. @param {KeyboardEvent} event */
+function jumpToSearch(event) {
+  const typing = event.target instanceof Element && event.target.matches("input, textarea, select");
+  if (event.key !== "/" || typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  const box = document.querySelector("input[type=search]");
+  if (box instanceof HTMLElement) box.focus();
+  else location.hash = "#/search";
+}
+
+/** @param {AbortSignal} signal @param {() => void} signOut */
+export function shell(signal, signOut) {
+  const nav = h("nav", { class: "tabs", "aria-label": "Sections" });
+  const main = h("main", { class: "stack", tabindex: -1 });
+  document.body.prepend(h("header", { class: "top" },
+    h("button", { class: "skip", onclick: () => main.focus() }, "Skip to content"),
+    h("span", { class: "brand", title: `Version ${fleet.version}` }, h("img", { src: "icon.svg", alt: "" }), "mcpedge"),
+    nav,
+    h("span", { class: "row" }, themePicker(), !!key.get() && h("button", { onclick: signOut }, "Sign out"))));
+  document.body.append(main);
+
+  let visit = new AbortController();
+  function navigate() {
+    visit.abort();
+    visit = new AbortController();
+    const { section, id, query } = route();
+    const until = AbortSignal.any([signal, visit.signal]);
+    show(main, id ? nodePage(id, until, query) : section.page(until, query));
+    showNavigation(nav);
+  }
+  addEventListener("hashchange", () => {
+    navigate();
+    scrollTo(0, 0);
+    const first = main.querySelector("[data-focus]") ?? main.querySelector("h1");
+    if (first instanceof HTMLElement) first.focus();
+  }, { signal });
+  addEventListener("keydown", jumpToSearch, { signal });
+  watchFleet(signal, () => showNavigation(nav));
+  navigate();
+}

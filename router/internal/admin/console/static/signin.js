@@ -1,0 +1,24 @@
+// Asks for an admin's key.
+import { key } from "./api.js";
+import { h } from "./dom.js";
+
+/** @param {string} refusal Why the last key did not do, if there was one. @param {() => void} entered */
+export function signInPage(refusal, entered) {
+  // A header cannot carry other characters.
+  const input = h("input", {
+    id: "key", type: "password", required: true, autocomplete: "current-password",
+    pattern: "\\s*[!-~][ -~]*\\s*", title: "A key has only plain ASCII characters.",
+  });
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    key.set(input.value.trim().replace(/^bearer\s+/i, ""));
+    entered();
+  };
+  return h("main", { class: "sign-in" },
+    h("form", { class: "card stack", onsubmit },
+      h("h1", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "Sign in to mcpedge"),
+      h("label", { class: "field" }, "Admin key or access token", input),
+      refusal && h("p", { class: "notice bad", role: "alert" }, refusal),
+      h("button", { class: "primary" }, "Sign in"),
+      h("p", { class: "muted" }, "It needs ", h("code", {}, "admin: true"), " in the config, and is kept until this tab closes.")));
+}

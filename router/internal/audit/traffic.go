@@ -1,0 +1,95 @@
+package audit
+
+import (
+	"maps"
+	"time"
+
+	"mcpedge/nodes"
+)
+
+const (
+	// TrafficStep is the time that one figure of a Traffic covers.
+	TrafficStep  = 10 * time.Second
+	trafficSteps = 30
+
+	maxTrafficNodes = 10_000
+)
+
+// Traffic is one node's calls in the last five minutes, by the step in which
+// they ended. The oldest step is first, and the last is still going on.
+type Traffic struct {
+	Calls    [trafficSteps]int64 `json:"calls"`
+	Failures [trafficSteps]int64 `json:"failures"`
+	// DurationMS is the sum over a step's calls.
+	DurationMS [trafficSteps]float64 `json:"duration_ms"`
+	// LastFailure is the outcome of the latest call that failed.
+	LastFailure string `json:"last_failure,omitempty"`
+
+	lastStep int64
+}
+
+func stepOf(t time.Time) int64 { return t.UnixNano() / int64(TrafficStep) }
+
+func (t *Traffic) advanceTo(step int64) {
+	if passed := min(step-t.lastStep, trafficSteps); passed > 0 {
+		shift(t.Calls[:], passed)
+		shift(t.Failures[:], passed)
+		shift(t.DurationMS[:], passed)
+	}
+	t.lastStep = max(t.lastStep, step)
+}
+
+func shift[T any](figures []T, by int64) { clear(figures[copy(figures, figures[by:]):]) }
+
+type trafficTable struct {
+	byNode  map[string]*Traffic
+	sweptAt int64
+}
+
+func (t *trafficTable) count(r *Record) {
+	if nodes.Code(r.Outcome) == nodes.UnknownNode {
+		return
+	}
+	step := stepOf(r.Time.Add(r.Duration))
+	t.sweep(step)
+	traffic := t.byNode[r.Node]
+	if traffic == nil {
+		if len(t.byNode) >= maxTrafficNodes {
+			return
+		}
+		traffic = &Traffic{}
+		t.byNode[r.Node] = traffic
+	}
+	traffic.advanceTo(step)
+	const now = trafficSteps - 1
+	traffic.Calls[now]++
+	traffic.DurationMS[now] += milliseconds(r.Duration)
+	// A question to the user and a caller's change of mind say nothing against the node.
+	if r.Outcome != OK && r.Outcome != "input_required" && r.Outcome != "cancelled" {
+		traffic.Failures[now]++
+		traffic.LastFailure = r.Outcome
+	}
+}
+
+// sweep forgets the nodes that have gone quiet, once a step.
+func (t *trafficTable) sweep(step int64) {
+	if step > t.sweptAt {
+		t.sweptAt = step
+		maps.DeleteFunc(t.byNode, func(_ string, traffic *Traffic) bool { return step-traffic.lastStep >= trafficSteps })
+	}
+}
+
+// Traffic returns that of each node which has had a call lately.
+func (l *Log) Traffic() map[string]Traffic {
+	step := stepOf(time.Now())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.traffic.sweep(step)
+	all := make(map[string]Traffic, len(l.traffic.byNode))
+	for node, traffic := range l.traffic.byNode {
+		current := *traffic
+		current.advanceTo(step)
+		all[node] = current
+	}
+	return all
+}
