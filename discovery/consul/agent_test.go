@@ -185,12 +185,37 @@ func TestThousandServicesShareAFewConnections(t *testing.T) {
 	registerExternal(t, agent, "10.0.0.1", api.AgentService{ID: "second", Service: "s999", Port: 2})
 	want["s999-mcp"] = at(1, 2)
 	v.await(want)
+	registerExternal(t, agent, "10.0.0.1", api.AgentService{ID: "second", Service: "s999", Port: 3})
+	want["s999-mcp"] = at(1, 3)
+	v.await(want)
+	_, err := agent.Client.Catalog().Deregister(&api.CatalogDeregistration{Node: "external", ServiceID: "second"}, nil)
+	must(t, err)
+	want["s999-mcp"] = at(1)
+	v.await(want)
 
-	if changes := v.takeChanges(); len(changes) != 2 || len(changes[0].Put) != 1 || len(changes[1].Put) != 1 {
-		t.Errorf("two changes were reported as %+v", changes)
+	if changes := v.takeChanges(); len(changes) != 4 || slices.ContainsFunc(changes, func(c discovery.Change) bool { return len(c.Put) != 1 }) {
+		t.Errorf("four changes were reported as %+v", changes)
 	}
 	if state := v.State(); state.Failures > 0 || state.Services != 1000 {
 		t.Errorf("state is %+v", state)
+	}
+}
+
+func TestRegistrationOnFewHostsNeedsNoSweep(t *testing.T) {
+	t.Parallel()
+	agent := consultest.Start(t, nil)
+	for i := range batchSize + 1 {
+		registerExternal(t, agent, "10.0.0.1", api.AgentService{Service: fmt.Sprint("s", i), Port: 1})
+	}
+	client := newSource(t, Config{Address: agent.Address}, nil).target.Load().client
+	defer client.transport.CloseIdleConnections()
+	services := client.servicesQuery("mcp")
+	_, index, err := client.block(t.Context(), services, 0)
+	must(t, err)
+	registerExternal(t, agent, "10.0.0.1", api.AgentService{Service: "s7", Port: 2})
+	found, _, err := client.block(t.Context(), services, index)
+	if err != nil || found.sweep || !slices.Equal(found.changed, []string{"s7"}) {
+		t.Errorf("sweep is %t and changed is %v (%v)", found.sweep, found.changed, err)
 	}
 }
 

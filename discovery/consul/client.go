@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/consul/api"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -18,6 +19,8 @@ const (
 	readers = 8
 	// maxConnections leaves room for the three blocking queries.
 	maxConnections = readers + 3
+	// readsPerSecond bounds the load on Consul when registrations never stop.
+	readsPerSecond = 2500
 
 	readTimeout = 10 * time.Second
 	// blockFor also bounds how long a dead connection goes unnoticed.
@@ -33,6 +36,7 @@ const (
 type client struct {
 	api       *api.Client
 	transport *http.Transport
+	pace      *rate.Limiter
 	token     string
 	tokenFile string
 }
@@ -63,7 +67,7 @@ func newClient(cfg Config) (*client, error) {
 	}
 	settings.HttpClient = &http.Client{Transport: boundedReplies{transport}}
 
-	c := &client{transport: transport, token: settings.Token, tokenFile: settings.TokenFile}
+	c := &client{transport: transport, pace: rate.NewLimiter(readsPerSecond, readsPerSecond), token: settings.Token, tokenFile: settings.TokenFile}
 	c.api, err = api.NewClient(settings)
 	return c, err
 }

@@ -24,8 +24,9 @@ type hint struct {
 	err   error
 	// resumed says that Consul was away, or has gone back to an earlier state.
 	resumed bool
-	// sweep says that any service may have changed, those in listed among them.
-	sweep  bool
+	// sweep says that any service may have changed.
+	sweep bool
+	// listed names all tagged services, unless it is nil.
 	listed []string
 	// changed names services, and hosts Consul nodes, that did change.
 	changed []string
@@ -41,17 +42,35 @@ type query struct {
 // servicesQuery wakes on any registration, without saying of which service.
 // It is the only sign of a change to an instance that has no checks.
 func (c *client) servicesQuery(tag string) query {
+	var (
+		known survey
+		swept time.Time
+	)
 	return query{"services", func(options *api.QueryOptions) (hint, *api.QueryMeta, error) {
 		// Older servers ignore a filter here.
 		services, meta, err := c.api.Catalog().Services(options)
-		found := hint{sweep: true}
+		if err != nil {
+			return hint{}, nil, err
+		}
+		found := hint{listed: []string{}}
 		for name, tags := range services {
 			if hasTag(tags, tag) {
 				found.listed = append(found.listed, strings.ToLower(name))
 			}
 		}
 		slices.Sort(found.listed)
-		return found, meta, err
+		current := c.survey(options, tag, found.listed)
+		// Surveys miss an instance that came and went between two of them, so sweep now and then.
+		if found.sweep = known == nil || current == nil || time.Since(swept) >= blockFor; found.sweep {
+			swept = time.Now()
+		}
+		if known != nil && current != nil {
+			for _, changed := range differing(known, current) {
+				found.changed = append(found.changed, changed.service)
+			}
+		}
+		known = current
+		return found, meta, nil
 	}}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 )
 
 // A reading is the outcome of asking for one service.
@@ -15,9 +14,9 @@ type reading struct {
 }
 
 // read returns nothing if ctx ends, since that is no failure of Consul's.
-func (t *target) read(ctx context.Context, names map[string]bool, pace *rate.Limiter) []reading {
+func (t *target) read(ctx context.Context, names map[string]bool) []reading {
 	batch := make([]reading, 0, len(names))
-	if pace.WaitN(ctx, len(names)) != nil {
+	if t.client.pace.WaitN(ctx, len(names)) != nil {
 		return nil
 	}
 	var group errgroup.Group

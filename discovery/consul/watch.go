@@ -10,18 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"mcpedge/discovery"
 )
 
 const (
 	// batchSize bounds how long a change waits behind a sweep.
-	batchSize = 64
-	// readsPerSecond bounds the load on Consul when registrations never stop.
-	readsPerSecond = 2500
-	maxServices    = 20_000
-	retryInterval  = time.Second
+	batchSize     = 64
+	maxServices   = 20_000
+	retryInterval = time.Second
 	// settleTime is how long replicas that Consul has lost in an outage are kept.
 	settleTime = 10 * time.Second
 )
@@ -33,7 +29,6 @@ type watch struct {
 	tag     string
 	table   *table
 	backlog backlog
-	pace    *rate.Limiter
 
 	// While a batch is out, hints that are looked up in the table wait in
 	// sweepDue and movedHosts: the batch may add services, with older answers.
@@ -60,7 +55,6 @@ func newWatch(source *Source, report func(discovery.Change)) *watch {
 		Source:     source,
 		report:     report,
 		table:      newTable(source.log),
-		pace:       rate.NewLimiter(readsPerSecond, readsPerSecond),
 		movedHosts: map[string]bool{},
 		retries:    map[string]bool{},
 		settling:   map[string]time.Time{},
@@ -86,7 +80,7 @@ func (w *watch) run(ctx context.Context, t *target) {
 	for ctx.Err() == nil {
 		if len(w.batch) == 0 {
 			if names := w.nextBatch(); len(names) > 0 {
-				workers.Go(func() { batches <- t.read(ctx, names, w.pace) })
+				workers.Go(func() { batches <- t.read(ctx, names) })
 			}
 		}
 		w.publish()
@@ -135,7 +129,7 @@ func (w *watch) heed(found hint) {
 	for _, host := range found.hosts {
 		w.movedHosts[host] = true
 	}
-	if found.sweep {
+	if found.listed != nil {
 		w.noteListing(found.listed)
 	}
 	if found.sweep || found.resumed {
