@@ -34,15 +34,17 @@ func Keep(ctx context.Context, instance Instance, log *slog.Logger) error {
 		return fmt.Errorf("consul: %w", err)
 	}
 	entry := entry{agent: client.Agent(), service: instance.definition()}
-	var failing bool
-	for first := true; ; first = false {
-		err := entry.renew()
-		if err != nil && !failing {
-			log.Warn("cannot register with Consul; will keep trying", "error", err)
-		} else if err == nil && (failing || first) {
-			log.Info("registered with Consul", "id", entry.service.ID)
+	var registered, failing bool
+	for {
+		if !registered || entry.renew() != nil {
+			err := entry.add()
+			if err == nil {
+				log.Info("registered with Consul", "id", entry.service.ID)
+			} else if !failing {
+				log.Warn("cannot register with Consul; will keep trying", "error", err)
+			}
+			registered, failing = err == nil, err != nil
 		}
-		failing = err != nil
 		select {
 		case <-time.After(heartbeat):
 		case <-ctx.Done():
@@ -82,9 +84,12 @@ type entry struct {
 func (e entry) renew() error {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	if e.agent.UpdateTTLOpts(e.service.Check.CheckID, "", api.HealthPassing, new(api.QueryOptions).WithContext(ctx)) == nil {
-		return nil
-	}
+	return e.agent.UpdateTTLOpts(e.service.Check.CheckID, "", api.HealthPassing, new(api.QueryOptions).WithContext(ctx))
+}
+
+func (e entry) add() error {
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+	defer cancel()
 	return e.agent.ServiceRegisterOpts(e.service, api.ServiceRegisterOpts{}.WithContext(ctx))
 }
 
