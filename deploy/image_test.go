@@ -44,17 +44,20 @@ func toolchain(t *testing.T) []string {
 	must(t, os.MkdirAll(filepath.Join(dir, "root", "bin"), 0o755))
 	run(t, "cp", slices.Concat([]string{"--parents", "--dereference", "--target-directory", filepath.Join(dir, "root"), "/etc/ssl/certs/ca-certificates.crt"}, files)...)
 	run(t, "cp", busybox, filepath.Join(dir, "root", "bin", "busybox"))
-	write(t, dir, "Containerfile", `FROM scratch
+	recipe := `FROM scratch
 COPY root/ /
 RUN ["/bin/busybox", "--install", "-s", "/bin"]
 RUN mkdir -p /tmp
-ENV PATH=/bin:/host/GOROOT/bin GOMODCACHE=/host/GOMODCACHE GOCACHE=/host/GOCACHE GOPROXY=off GOTOOLCHAIN=local
-`)
-	args := []string{"--build-arg", "GO_IMAGE=" + build(t, dir), "--build-arg", "VERSION=1.2.3", "--file", "Containerfile"}
-	for name, mode := range map[string]string{"GOROOT": "ro", "GOMODCACHE": "ro", "GOCACHE": "rw"} {
-		args = append(args, "--volume", run(t, "go", "env", name)+":/host/"+name+":"+mode)
+ENV PATH=/bin:` + run(t, "go", "env", "GOROOT") + "/bin GOPROXY=off GOTOOLCHAIN=local"
+	args := []string{"--build-arg", "VERSION=1.2.3", "--file", "Containerfile"}
+	// Sources keep their paths, so that what the build cache holds of them is of use.
+	for _, name := range []string{"GOROOT", "GOMODCACHE"} {
+		path := run(t, "go", "env", name)
+		recipe, args = recipe+" "+name+"="+path, append(args, "--volume", path+":"+path+":ro")
 	}
-	return args
+	recipe, args = recipe+" GOCACHE=/cache", append(args, "--volume", run(t, "go", "env", "GOCACHE")+":/cache")
+	write(t, dir, "Containerfile", recipe)
+	return append(args, "--build-arg", "GO_IMAGE="+build(t, dir))
 }
 
 // confined is how Compose and Kubernetes run the images.
