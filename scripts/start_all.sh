@@ -60,8 +60,11 @@ stop_all() {
 }
 
 start_consul() {
+  local variable
   # These would point the nodes and the gateway at some other agent.
-  unset "${!CONSUL_@}"
+  for variable in ${!CONSUL_*}; do
+    unset "$variable"
+  done
   export CONSUL_HTTP_ADDR=127.0.0.1:$consul_port
   start Consul $consul_port consul agent -dev -bind 127.0.0.1 -client 127.0.0.1 -log-level err \
     -hcl 'disable_update_check = true' -hcl 'connect { enabled = false }' \
@@ -94,9 +97,9 @@ END
   echo "Ctrl-C stops everything."
 }
 
-case "$*" in
-  "") with_consul=false ;;
-  --consul) with_consul=true ;;
+case "$#${1-}" in
+  0) with_consul=false ;;
+  1--consul) with_consul=true ;;
   *) fail "usage: scripts/start_all.sh [--consul]" ;;
 esac
 
@@ -109,6 +112,7 @@ for i in "${!samples[@]}"; do
   need_port $((first_node_port + i)) "the ${samples[i]} node"
 done
 
+echo "Building..."
 make --silent build
 
 trap stop_all EXIT
