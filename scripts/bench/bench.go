@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"mcpedge/scripts/internal/process"
+)
+
+const (
+	startPatience = 3 * time.Minute
+	stopPatience  = 5 * time.Second
+	// settleTime lets a gateway finish what it does in the background.
+	settleTime = time.Second
+	// nodeID is what every gateway of a run calls the node that it forwards to.
+	nodeID = "bench"
+)
+
+// A bench is one run. It owns the processes that its scenarios start.
+type bench struct {
+	options
+	report
+	dir     string
+	servers []*server
+}
+
+// A server is a process that listens on loopback.
+type server struct {
+	*process.Process
+	address string
+	// dir holds its log, config and data.
+	dir, configName string
+}
+
+func (s *server) url() string        { return "http://" + s.address + "/mcp" }
+func (s *server) configPath() string { return filepath.Join(s.dir, s.configName) }
+
+func (b *bench) newServer(name string) (*server, error) {
+	dir, err := os.MkdirTemp(b.dir, name+"-")
+	if err != nil {
+		return nil, err
+	}
+	address, err := process.FreeAddress()
+	return &server{address: address, dir: dir, configName: "config.yaml"}, err
+}
+
+// start returns once the server accepts connections.
+func (b *bench) start(ctx context.Context, s *server, program string, args ...string) (err error) {
+	if s.Process, err = process.Start(filepath.Join(s.dir, "log"), nil, program, args...); err != nil {
+		return err
+	}
+	b.servers = append(b.servers, s)
+	return s.Await(ctx, startPatience, func() error {
+		connection, err := net.Dial("tcp", s.address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+}
+
+// stopFrom stops all servers but the first few, the newest first.
+func (b *bench) stopFrom(first int) {
+	for _, s := range slices.Backward(b.servers[first:]) {
+		_ = s.Terminate(stopPatience) // Not all of them stop cleanly, but all stop.
+	}
+	b.servers = b.servers[:first]
+}
+
+// startRole starts this program as a node or a baseline.
+func (b *bench) startRole(ctx context.Context, role, upstream string) (*server, error) {
+	s, err := b.newServer(role)
+	if err != nil {
+		return nil, err
+	}
+	return s, b.startRoleAs(ctx, s, role, upstream)
+}
+
+func (b *bench) startRoleAs(ctx context.Context, s *server, role, upstream string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return b.start(ctx, s, self, "-serve", role, "-listen", s.address, "-upstream", upstream)
+}
+
+func (b *bench) startGateway(ctx context.Context, config string) (*server, error) {
+	s, err := b.newServer("mcpedge")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.writeConfig(config); err != nil {
+		return nil, err
+	}
+	return s, b.start(ctx, s, b.binary, "serve", "--config", s.configPath(), "--listen", s.address)
+}
+
+// writeConfig moves a new config into place, as an editor does.
+func (s *server) writeConfig(config string) error {
+	draft := s.configPath() + ".new"
+	if err := os.WriteFile(draft, []byte(config), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, s.configPath())
+}
+
+// oneNode is a config that leaves every setting at its default. More nodes can be appended.
+func oneNode(address string) string {
+	return fmt.Sprintf("nodes:\n  - {id: %s, url: \"http://%s/mcp\"}\n", nodeID, address)
+}
+
+// calls returns a load of calls through a gateway to one of the node's tools.
+func (s *server) calls(ctx context.Context, name string, header http.Header, sessions int, tool string) (*load, error) {
+	return newLoad(ctx, name, s.ID(), newTarget(s.url(), header), sessions, fill(paramsFor(nodeID), tool, smallArguments), expectResult(resultOf(tool)))
+}
+
+// settledMemory returns a gateway's resident memory a moment after one small call.
+func (s *server) settledMemory(ctx context.Context) (int64, error) {
+	if _, err := s.calls(ctx, "first call", nil, 1, smallTool); err != nil {
+		return 0, err
+	}
+	time.Sleep(settleTime)
+	usage, err := process.ReadUsage(s.ID())
+	return usage.Resident, err
+}

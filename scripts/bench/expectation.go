@@ -1,0 +1,57 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync/atomic"
+)
+
+// An expectation checks replies. Decoding each would take more CPU than the
+// gateway does, so a reply also passes if, but for its ID, it is byte for byte one that has passed.
+type expectation struct {
+	accepts func(result) bool
+	passed  atomic.Pointer[aroundID]
+}
+
+type aroundID struct{ before, after []byte }
+
+type result struct {
+	Content           []struct{ Type, Text string }
+	StructuredContent any
+	IsError           bool
+}
+
+// expectResult accepts any encoding of the result, since other gateways write their own.
+func expectResult(encoded []byte) *expectation {
+	var want result
+	if err := json.Unmarshal(encoded, &want); err != nil {
+		panic(err)
+	}
+	return &expectation{accepts: func(got result) bool { return reflect.DeepEqual(got, want) }}
+}
+
+// expectText accepts a success whose one text holds part.
+func expectText(part string) *expectation {
+	return &expectation{accepts: func(got result) bool {
+		return !got.IsError && len(got.Content) == 1 && strings.Contains(got.Content[0].Text, part)
+	}}
+}
+
+func (e *expectation) check(reply []byte, id string) error {
+	before, after, _ := bytes.Cut(reply, []byte(id))
+	if passed := e.passed.Load(); passed != nil && bytes.Equal(before, passed.before) && bytes.Equal(after, passed.after) {
+		return nil
+	}
+	var message struct {
+		ID     json.RawMessage
+		Result *result
+	}
+	if json.Unmarshal(reply, &message) != nil || string(message.ID) != id || message.Result == nil || !e.accepts(*message.Result) {
+		return fmt.Errorf("wrong reply to call %s: %.400s", id, reply)
+	}
+	e.passed.Store(&aroundID{bytes.Clone(before), bytes.Clone(after)})
+	return nil
+}

@@ -1,0 +1,117 @@
+// Command bench measures the gateway beside its baselines, on loopback, and
+// prints Markdown tables. docs/performance.md explains the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"mcpedge/scripts/internal/process"
+)
+
+type options struct {
+	binary              string
+	scenarios           string
+	rounds, connections int
+	round               time.Duration
+
+	onlyCase, onlySubject string
+	node                  string
+	peers                 peers
+
+	role, listen, upstream string
+}
+
+type scenario struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+var scenarios = []scenario{
+	{"forwarding", (*bench).forwarding},
+}
+
+func main() {
+	o := parseFlags()
+	var err error
+	if o.role != "" {
+		err = serve(o.role, o.listen, o.upstream)
+	} else {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = run(ctx, o)
+		stop()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func parseFlags() (o options) {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	flag.StringVar(&o.binary, "mcpedge", "bin/mcpedge", "the gateway to measure")
+	flag.StringVar(&o.scenarios, "run", strings.Join(names, ","), "the scenarios to run")
+	flag.IntVar(&o.rounds, "rounds", 5, "the number of turns that each subject gets")
+	flag.DurationVar(&o.round, "round", time.Second, "the length of a turn")
+	flag.IntVar(&o.connections, "connections", 32, "the number of calls at once")
+	flag.StringVar(&o.onlyCase, "case", "", "forwarding: only these of "+strings.Join(caseNames(), ","))
+	flag.StringVar(&o.onlySubject, "subject", "", "forwarding: only these of proxy,mcpedge,typed,nginx and the peers")
+	flag.StringVar(&o.node, "node", "", "forwarding: the `address` of a node that -serve node has started, for peers")
+	o.peers.addFlags()
+	flag.StringVar(&o.role, "serve", "", "measure nothing, and run as node, command, proxy or typed")
+	flag.StringVar(&o.listen, "listen", "127.0.0.1:9100", "with -serve, the address")
+	flag.StringVar(&o.upstream, "upstream", "", "with -serve proxy or typed, the node's address")
+	flag.Parse()
+	return o
+}
+
+func run(ctx context.Context, o options) error {
+	chosen, err := choose("-run", o.scenarios, scenarios, func(s scenario) string { return s.name })
+	if err != nil {
+		return err
+	}
+	if o.rounds < 1 || o.round <= 0 || o.connections < 1 {
+		return errors.New("-rounds, -round and -connections must be above 0")
+	}
+	if _, err := process.ReadUsage(os.Getpid()); err != nil {
+		return err
+	}
+	b := &bench{options: o, report: report{out: os.Stdout}}
+	if b.dir, err = os.MkdirTemp("", "mcpedge-bench-"); err != nil {
+		return err
+	}
+	for _, s := range chosen {
+		err := s.run(b, ctx)
+		if b.stopFrom(0); err != nil {
+			return fmt.Errorf("%s: %w\nthe logs are in %s", s.name, err, b.dir)
+		}
+	}
+	return errors.Join(os.RemoveAll(b.dir), b.verdict())
+}
+
+// choose returns the items that a flag's comma-separated list names, or all if it is empty.
+func choose[T any](flagName, list string, items []T, nameOf func(T) string) ([]T, error) {
+	if list == "" {
+		return items, nil
+	}
+	var chosen []T
+	for name := range strings.SplitSeq(list, ",") {
+		at := slices.IndexFunc(items, func(item T) bool { return nameOf(item) == strings.TrimSpace(name) })
+		if at < 0 {
+			return nil, fmt.Errorf("%s: there is no %q; -h lists the choices", flagName, name)
+		}
+		chosen = append(chosen, items[at])
+	}
+	return chosen, nil
+}
