@@ -28,6 +28,10 @@ func paramsFor(node string) string {
 	return `{"name":"call_node_tool","arguments":{"node_id":"` + node + `","tool_name":"{tool}","arguments":{arguments}}}`
 }
 
+func searchParams(query string) string {
+	return fmt.Sprintf(`{"name":"list_nodes","arguments":{"query":%q}}`, query)
+}
+
 func fill(template, tool, arguments string) string {
 	return strings.NewReplacer("{tool}", tool, "{arguments}", arguments).Replace(template)
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"sync/atomic"
 )
+
+var errErrorResult = errors.New("the result is an error")
 
 // An expectation checks replies. Decoding each would take more CPU than the
 // gateway does, so a reply also passes if, but for its ID, it is byte for byte one that has passed.
@@ -49,8 +52,13 @@ func (e *expectation) check(reply []byte, id string) error {
 		ID     json.RawMessage
 		Result *result
 	}
-	if json.Unmarshal(reply, &message) != nil || string(message.ID) != id || message.Result == nil || !e.accepts(*message.Result) {
-		return fmt.Errorf("wrong reply to call %s: %.400s", id, reply)
+	if json.Unmarshal(reply, &message) != nil || string(message.ID) != id || message.Result == nil {
+		return fmt.Errorf("no result for call %s: %.400s", id, reply)
+	}
+	if accepted := e.accepts(*message.Result); !accepted && message.Result.IsError {
+		return fmt.Errorf("%w: %.400s", errErrorResult, reply)
+	} else if !accepted {
+		return fmt.Errorf("wrong result for call %s: %.400s", id, reply)
 	}
 	e.passed.Store(&aroundID{bytes.Clone(before), bytes.Clone(after)})
 	return nil

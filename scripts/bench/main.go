@@ -21,7 +21,7 @@ type options struct {
 	binary              string
 	scenarios           string
 	rounds, connections int
-	round               time.Duration
+	round, soak         time.Duration
 
 	onlyCase, onlySubject string
 	node                  string
@@ -62,6 +62,7 @@ func parseFlags() (o options) {
 	}
 	flag.StringVar(&o.binary, "mcpedge", "bin/mcpedge", "the gateway to measure")
 	flag.StringVar(&o.scenarios, "run", strings.Join(names, ","), "the scenarios to run")
+	flag.DurationVar(&o.soak, "soak", 0, "run only the soak, for this long")
 	flag.IntVar(&o.rounds, "rounds", 5, "the number of turns that each subject gets")
 	flag.DurationVar(&o.round, "round", time.Second, "the length of a turn")
 	flag.IntVar(&o.connections, "connections", 32, "the number of calls at once")
@@ -80,6 +81,9 @@ func run(ctx context.Context, o options) error {
 	chosen, err := choose("-run", o.scenarios, scenarios, func(s scenario) string { return s.name })
 	if err != nil {
 		return err
+	}
+	if o.soak > 0 {
+		chosen = []scenario{{"soak", (*bench).runSoak}}
 	}
 	if o.rounds < 1 || o.round <= 0 || o.connections < 1 {
 		return errors.New("-rounds, -round and -connections must be above 0")

@@ -8,4 +8,6 @@ type Usage struct {
 	CPU time.Duration
 	// Resident and Peak are bytes of memory, with those of running descendants.
 	Resident, Peak int64
+	// OwnResident leaves the descendants out.
+	OwnResident int64
 }

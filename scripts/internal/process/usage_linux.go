@@ -20,6 +20,9 @@ func ReadUsage(id int) (Usage, error) {
 		if err := total.add(member); err != nil && member.PID == id { // A descendant may have just ended.
 			return total, err
 		}
+		if member.PID == id {
+			total.OwnResident = total.Resident
+		}
 	}
 	return total, err
 }
