@@ -59,7 +59,7 @@ func (c *client) saving(ctx context.Context, nodes []wire.Value) (saving, error)
 		size, known := node.Get("tool_bytes").Int()
 		if !known && count > 0 {
 			// A node that cannot be listed just now adds nothing.
-			tools, _ := c.listAll(ctx, "list_node_tools", map[string]any{"node_id": node.Get("node_id"), "detail": "full"}, "tools")
+			tools, _ := c.definitions(ctx, node.Get("node_id").Text())
 			size = int64(len(wire.Array(tools)))
 		}
 		total.Tools, total.FlatBytes = total.Tools+count, total.FlatBytes+size

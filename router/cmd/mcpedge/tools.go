@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ func toolsCommand() *cobra.Command {
 	gateway, asJSON := newClient(cmd), addJSONFlag(cmd)
 	cmd.ValidArgsFunction = gateway.completeNodeIDs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		tools, err := gateway.listAll(cmd.Context(), "list_node_tools", map[string]any{"node_id": args[0], "detail": "full"}, "tools")
+		tools, err := gateway.definitions(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -29,6 +30,27 @@ func toolsCommand() *cobra.Command {
 		return printTable(cmd.OutOrStdout(), []string{"TOOL", "ARGUMENTS", "DESCRIPTION"}, rows)
 	}
 	return cmd
+}
+
+// definitions returns all of a node's tools, whole.
+func (c *client) definitions(ctx context.Context, nodeID string) ([]wire.Value, error) {
+	tools, err := c.listAll(ctx, "list_node_tools", map[string]any{"node_id": nodeID, "detail": "full"}, "tools")
+	for i := 0; i < len(tools) && err == nil; i++ {
+		tools[i], err = c.whole(ctx, nodeID, tools[i])
+	}
+	return tools, err
+}
+
+// whole fetches the definition of a tool that a listing had room only to summarise.
+func (c *client) whole(ctx context.Context, nodeID string, listed wire.Value) (wire.Value, error) {
+	if listed.Get("summary") == nil || listed.Get("inputSchema") != nil {
+		return listed, nil
+	}
+	page, err := c.list(ctx, "list_node_tools", map[string]any{"node_id": nodeID, "tool_names": []wire.Value{listed.Get("name")}})
+	for tool := range page.Get("tools").Elements() {
+		return tool, nil
+	}
+	return listed, err
 }
 
 // argumentNames lists a tool's arguments, the optional ones with a question mark.

@@ -114,5 +114,5 @@ func (a *arguments) texts(key string) []string {
 	if !value.Missing() && value.Decode(&texts) != nil {
 		a.fail("%s must be a list of strings.", key)
 	}
-	return texts
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }

@@ -1,21 +1,14 @@
 package disclose
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"mcpedge/nodes"
 	"mcpedge/router/internal/call"
 	"mcpedge/router/internal/catalog"
 	"mcpedge/router/internal/wire"
 )
-
-// maxChecked bounds the schema and the arguments that are compared for a hint.
-const maxChecked = 256 << 10
 
 // withSchemaHint adds the tool's schema to a failure, if the arguments do not
 // fit it. The node alone decides what it accepts: a call is never checked first.
@@ -39,28 +32,4 @@ func withSchemaHint(reply *wire.Message, tool *catalog.Tool, arguments wire.Valu
 
 func schemaHint(tool *catalog.Tool, fault string) string {
 	return fmt.Sprintf("The arguments do not fit the input schema of %s (%s). The schema: %s", tool.Name, catalog.Clip(fault, 300), tool.InputSchema)
-}
-
-// misfit says why arguments do not fit a tool's schema. It is empty if they
-// do, or if that cannot be told.
-func misfit(tool *catalog.Tool, arguments wire.Value) string {
-	if len(tool.InputSchema) > maxChecked || len(arguments) > maxChecked {
-		return ""
-	}
-	// References are not followed: a node could make a loop of them.
-	withoutRefs := bytes.ReplaceAll(tool.InputSchema, []byte(`"$ref"`), []byte(`"x-ref"`))
-	var schema jsonschema.Schema
-	var instance any
-	if json.Unmarshal(withoutRefs, &schema) != nil || json.Unmarshal(arguments, &instance) != nil {
-		return ""
-	}
-	schema.Schema = ""
-	resolved, err := schema.Resolve(nil)
-	if err != nil {
-		return ""
-	}
-	if err := resolved.Validate(instance); err != nil {
-		return err.Error()
-	}
-	return ""
 }

@@ -4,10 +4,16 @@ import (
 	"fmt"
 	"strings"
 
+	"mcpedge/router/internal/catalog"
 	"mcpedge/router/internal/dispatch"
+	"mcpedge/router/internal/pool"
 )
 
-const maxInstructions = 1 << 10
+const (
+	maxInstructions = 1 << 10
+	// minAbout is the least of a node's description that is worth its room.
+	minAbout = 24
+)
 
 const twoSteps = `This gateway stands in front of many MCP servers, called nodes. To use their tools:
 1. list_nodes with a query (the task in a few words) gives the best tools with their input schemas.
@@ -15,22 +21,35 @@ const twoSteps = `This gateway stands in front of many MCP servers, called nodes
 list_node_tools shows all that one node has.`
 
 // instructions teaches the two steps, and names as many nodes as fit, so that
-// a model knows what there is to look for.
+// a model knows what there is to look for. Room to spare goes to their
+// descriptions, since an ID like localhost-8001-mcp says nothing.
 func instructions(view dispatch.View) string {
-	const roomForRest = len(", and 1000000 more")
-	var text strings.Builder
-	text.WriteString(twoSteps)
-	separator, unnamed := "\nNodes: ", 0
+	const heading, separator = "\nNodes: ", ", "
+	left := maxInstructions - len(twoSteps+heading+"and 1000000 more")
+	var named []*pool.Node
+	unnamed := 0
 	for node := range view.Nodes("") {
-		if unnamed > 0 || text.Len()+len(separator)+len(node.ID)+roomForRest > maxInstructions {
+		if size := len(node.ID) + len(separator); size <= left {
+			named, left = append(named, node), left-size
+		} else {
 			unnamed++
-			continue
 		}
-		text.WriteString(separator + node.ID)
-		separator = ", "
+	}
+	var entries []string
+	for _, node := range named {
+		entry := node.ID
+		if share := left/len(named) - len(" ()"); share >= minAbout {
+			if about := catalog.Summary(view.Description(node)); about != "" {
+				entry += " (" + catalog.Clip(about, share) + ")"
+			}
+		}
+		entries = append(entries, entry)
 	}
 	if unnamed > 0 {
-		fmt.Fprintf(&text, "%sand %d more", separator, unnamed)
+		entries = append(entries, fmt.Sprintf("and %d more", unnamed))
 	}
-	return text.String()
+	if len(entries) == 0 {
+		return twoSteps
+	}
+	return twoSteps + heading + strings.Join(entries, separator)
 }

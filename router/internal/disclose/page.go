@@ -1,28 +1,33 @@
 package disclose
 
 import (
-	"strconv"
+	"fmt"
+	"strings"
 
 	"mcpedge/router/internal/call"
 	"mcpedge/router/internal/catalog"
+	"mcpedge/router/internal/search"
 	"mcpedge/router/internal/wire"
 )
 
-// frameRoom is kept free in a listing for its keys, its note and its cursor.
-const frameRoom = 400
+const (
+	// frameRoom is kept free in a listing for its keys, its note and its cursor.
+	frameRoom = 512
+	// maxSearchDepth is how many matches of one search can be paged through.
+	maxSearchDepth = 1000
+)
 
 // room is what is left of a listing's budget.
 type room int
 
 func (s *Service) newRoom() room { return room(s.budget.Load() - frameRoom) }
 
-// take makes room for an item, if there is enough.
-func (r *room) take(item wire.Value) bool {
-	if len(item)+1 > int(*r) {
-		return false
+// sizeOf returns the room that items take in a list.
+func sizeOf(items ...wire.Value) (size room) {
+	for _, item := range items {
+		size += room(len(item) + len(","))
 	}
-	*r -= room(len(item) + 1)
-	return true
+	return size
 }
 
 // summaryOf stands for a tool whose definition is not shown.
@@ -33,15 +38,55 @@ func summaryOf(tool *catalog.Tool) wire.Value {
 	}{tool.Name, catalog.Summary(tool.Description())})
 }
 
-// offset reads a cursor that counts items. Like every cursor, it needs no state here.
-func (a *arguments) offset() int {
-	cursor := a.text("cursor")
-	n, err := strconv.ParseUint(cursor, 10, 20)
-	if cursor != "" && err != nil {
-		a.fail("cursor is not a next_cursor of this listing.")
-	}
-	return int(n)
+// An item is one entry of a listing, in its two forms.
+type item struct {
+	short, whole wire.Value
+	// beside is the room for what comes with the item elsewhere in the listing.
+	beside room
 }
+
+// pack fills a page with at least one item, and reports whether all on it are
+// whole. Each item gets its short form first, so that a large schema cannot
+// push the next match out. What room is left makes them whole, best first.
+func pack(left room, count int, at func(i int) item) (page []wire.Value, allWhole bool) {
+	var items []item
+	for i := range count {
+		next := at(i)
+		if i == 0 && sizeOf(next.whole) <= left/2 {
+			next.short = next.whole // however many are asked for, the best can be called at once
+		}
+		size := sizeOf(next.short) + next.beside
+		if i > 0 && size > left {
+			break
+		}
+		items, left = append(items, next), left-size
+	}
+	page, allWhole = make([]wire.Value, len(items)), true
+	for i, it := range items {
+		if growth := sizeOf(it.whole) - sizeOf(it.short); growth <= max(left, 0) {
+			page[i], left = it.whole, left-growth
+		} else {
+			page[i], allWhole = it.short, false
+		}
+	}
+	return page, allWhole
+}
+
+// A note tells a model what a listing leaves out, and how to get it.
+type note string
+
+func (n *note) add(sentence string) { *n = note(strings.TrimSpace(string(*n) + " " + sentence)) }
+
+func (n *note) addIfTooLong(query string) {
+	if len(query) > search.MaxQueryBytes {
+		n.add(fmt.Sprintf("Only the query's first %d bytes were read.", search.MaxQueryBytes))
+	}
+}
+
+const (
+	summariesNote = "Tools with a summary are not shown in full: get their schemas from list_node_tools with tool_names."
+	depthNote     = "A search ends here: use more exact words."
+)
 
 // listing returns one text block of compact JSON. It is not repeated as
 // structuredContent, which would double its cost.

@@ -55,6 +55,9 @@ func nearest(names []string) string {
 
 // elsewhere names the nodes that have a tool of just this name.
 func elsewhere(view dispatch.View, tool string) string {
+	if tool == "" {
+		return ""
+	}
 	var ids []string
 	for node := range view.Nodes("") {
 		if view.Tool(node, tool) != nil {

@@ -3,8 +3,8 @@ package disclose
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"mcpedge/router/internal/call"
 	"mcpedge/router/internal/catalog"
@@ -16,7 +16,21 @@ import (
 const (
 	toolsUsage    = `{"node_id":"…"}, optionally with "query", "tool_names":["…"], "detail" or "cursor"`
 	matchesInNode = 10
-	summariesNote = "Tools with a summary are not shown in full: get their schemas with tool_names, or search with query."
+	// minInstructions keeps paging going under the smallest of budgets.
+	minInstructions = 64
+)
+
+// A detail says in which form a listing gives tools.
+type detail string
+
+const (
+	// asFits gives summaries, and whole definitions in what room is left.
+	asFits  detail = ""
+	summary detail = "summary"
+	// full gives a summary only of a definition that no page could hold.
+	full detail = "full"
+	// named gives whole definitions, even past the budget.
+	named detail = "named"
 )
 
 type toolsPage struct {
@@ -24,14 +38,24 @@ type toolsPage struct {
 	Instructions string       `json:"instructions"`
 	Tools        []wire.Value `json:"tools"`
 	NextCursor   string       `json:"next_cursor,omitempty"`
-	Note         string       `json:"note,omitempty"`
+	Note         note         `json:"note,omitempty"`
+}
+
+// A selection is what a call of list_node_tools asks for.
+type selection struct {
+	instructions string
+	tools        []*catalog.Tool
+	detail       detail
+	// perPage is the most tools on a page, and depth the most on all pages.
+	perPage, depth int
 }
 
 func (s *Service) listNodeTools(ctx context.Context, request *call.Request) (*wire.Message, error) {
 	a := readArguments(request, toolsUsage, "node_id", "query", "tool_names", "detail", "cursor")
 	nodeID, query, names := a.requiredText("node_id"), strings.TrimSpace(a.text("query")), a.texts("tool_names")
-	detail, offset := a.text("detail"), a.offset()
-	if detail != "" && detail != "summary" && detail != "full" {
+	from := a.cursor(append([]string{nodeID, query}, names...)...)
+	chosen := selection{detail: detail(strings.ToLower(strings.TrimSpace(a.text("detail"))))}
+	if !slices.Contains([]detail{asFits, summary, full}, chosen.detail) {
 		a.fail(`detail must be "summary" or "full".`)
 	}
 	if a.err != nil {
@@ -42,32 +66,32 @@ func (s *Service) listNodeTools(ctx context.Context, request *call.Request) (*wi
 	if err != nil {
 		return nil, suggest(view, err, nodeID, "")
 	}
-	room := s.newRoom()
-	page := toolsPage{NodeID: nodeID}
-	if offset == 0 && len(names) == 0 {
-		page.Instructions = catalog.Clip(description.Instructions, int(room)/2)
-		room.take(wire.String(page.Instructions))
-	}
+
+	page, left := toolsPage{NodeID: nodeID}, s.newRoom()-room(len(nodeID))
 	switch {
 	case len(names) > 0:
-		tools, err := namedTools(ctx, view, node, request, names)
-		if err != nil {
+		if chosen.tools, err = namedTools(ctx, view, node, request, names); err != nil {
 			return nil, err
 		}
-		page.fill(tools, offset, len(tools), room, "full")
+		if chosen.detail = named; query != "" {
+			page.Note.add("query was not used, since tool_names was given.")
+		}
 	case query != "":
-		var tools []*catalog.Tool
-		for _, match := range view.Search(ctx, query, offset+matchesInNode+1, node) {
-			tools = append(tools, match.Tool)
+		for _, match := range view.Search(ctx, query, from.searchLimit(matchesInNode), node) {
+			chosen.tools = append(chosen.tools, match.Tool)
 		}
-		page.fill(tools, offset, matchesInNode, room, detail)
+		chosen.instructions, chosen.perPage, chosen.depth = description.Instructions, matchesInNode, maxSearchDepth
+		if len(chosen.tools) == 0 {
+			page.Note.add("No tool matches. Try other words, or leave query out.")
+		}
+		page.Note.addIfTooLong(query)
 	default:
-		tools := slices.Collect(view.Tools(node))
-		if detail == "" && !allFit(tools, room) {
-			detail = "summary"
+		chosen.instructions, chosen.tools = description.Instructions, slices.Collect(view.Tools(node))
+		if chosen.detail == asFits && definitionsSize(chosen.tools) > left-min(sizeOf(wire.String(chosen.instructions)), left/2) {
+			chosen.detail = summary
 		}
-		page.fill(tools, offset, len(tools), room, detail)
 	}
+	page.fill(chosen, from, left)
 	return listing(page), nil
 }
 
@@ -75,38 +99,92 @@ func namedTools(ctx context.Context, view dispatch.View, node *pool.Node, reques
 	if slices.ContainsFunc(names, func(name string) bool { return view.Tool(node, name) == nil }) {
 		node.RefreshAfterMiss(ctx, request)
 	}
-	tools := make([]*catalog.Tool, len(names))
-	for i, name := range names {
-		if tools[i] = view.Tool(node, name); tools[i] == nil {
+	var tools []*catalog.Tool
+	seen := map[string]bool{}
+	for _, name := range names {
+		tool := view.Tool(node, name)
+		if tool == nil {
 			return nil, suggest(view, dispatch.ErrUnknownTool, node.ID, name)
+		}
+		if !seen[name] {
+			tools, seen[name] = append(tools, tool), true
 		}
 	}
 	return tools, nil
 }
 
-func allFit(tools []*catalog.Tool, left room) bool {
-	return !slices.ContainsFunc(tools, func(tool *catalog.Tool) bool { return !left.take(tool.Definition) })
+func definitionsSize(tools []*catalog.Tool) (size room) {
+	for _, tool := range tools {
+		size += sizeOf(tool.Definition)
+	}
+	return size
 }
 
-// fill adds up to limit tools from offset on. A page has at least one, and a
-// definition is whole or absent. Without a detail, they are full where they fit.
-func (p *toolsPage) fill(tools []*catalog.Tool, offset, limit int, left room, detail string) {
-	tools = tools[min(offset, len(tools)):]
-	for i, tool := range tools {
-		item := tool.Definition
-		if detail != "full" {
-			item = summaryOf(tool)
-		}
-		if fits := left.take(item); i == limit || i > 0 && !fits {
-			p.NextCursor = strconv.Itoa(offset + i)
-			break
-		}
-		p.Tools = append(p.Tools, item)
+// fill gives the page its share of the instructions and the tools. Both go on
+// under one cursor.
+func (p *toolsPage) fill(chosen selection, from cursor, budget room) {
+	offset := from.within(chosen.tools)
+	tools := chosen.tools[offset:]
+	if chosen.perPage > 0 {
+		tools = tools[:max(min(len(tools), chosen.perPage, chosen.depth-offset), 0)]
 	}
-	if detail == "summary" || detail == "" && !expand(p.Tools, &left, func(i int) wire.Value { return tools[i].Definition }) {
-		p.Note = summariesNote
+	summarised := false
+	form := func(i int) item {
+		whole := tools[i].Definition
+		switch {
+		case chosen.detail == asFits:
+			return item{short: summaryOf(tools[i]), whole: whole}
+		case chosen.detail == summary || chosen.detail == full && sizeOf(whole) > budget:
+			whole, summarised = summaryOf(tools[i]), true
+		}
+		return item{short: whole, whole: whole}
 	}
-	if p.NextCursor != "" {
-		p.Note = strings.TrimSpace(p.Note + " For more, call again with next_cursor as cursor.")
+
+	// Instructions take half the room, or all that the tools leave, but never the first tool's.
+	share := max(budget/2, budget-definitionsSize(tools))
+	if len(tools) > 0 {
+		share = min(share, budget-sizeOf(form(0).short))
+	}
+	unread := chosen.instructions[min(from.instructions, uint32(len(chosen.instructions))):]
+	p.Instructions = startOf(unread, max(share, minInstructions))
+
+	var allWhole bool
+	p.Tools, allWhole = pack(budget-sizeOf(wire.String(p.Instructions)), len(tools), form)
+	if summarised || !allWhole {
+		p.Note.add(summariesNote)
+	}
+	next := cursor{listing: from.listing, offset: uint32(offset + len(p.Tools)), instructions: from.instructions + uint32(len(p.Instructions))}
+	p.offerRest(chosen, next, len(p.Instructions) < len(unread))
+}
+
+func (p *toolsPage) offerRest(chosen selection, next cursor, moreInstructions bool) {
+	moreTools := int(next.offset) < len(chosen.tools)
+	if moreTools && chosen.depth > 0 && int(next.offset) >= chosen.depth {
+		moreTools = false
+		p.Note.add(depthNote)
+	}
+	if moreInstructions {
+		p.Note.add("The instructions go on in the next page.")
+	}
+	if moreTools || moreInstructions {
+		if next.offset > 0 {
+			next.last = checksum(chosen.tools[next.offset-1].Name)
+		}
+		p.NextCursor = next.String()
+		p.Note.add("For more, repeat the call with next_cursor as cursor, or search with query.")
+	}
+}
+
+// startOf returns the start of text that fits in size once it is JSON.
+func startOf(text string, size room) string {
+	for end := min(len(text), int(size)); ; {
+		for end > 0 && end < len(text) && !utf8.RuneStart(text[end]) {
+			end--
+		}
+		written := sizeOf(wire.String(text[:end]))
+		if written <= size {
+			return text[:end]
+		}
+		end = end * int(size) / int(written)
 	}
 }
