@@ -42,7 +42,9 @@ func (c *chat) ask(ctx context.Context, prompt string) error {
 	c.remember(openai.UserMessage(prompt))
 	for range maxSteps {
 		completion, err := c.completions.New(ctx, c.request)
-		if err != nil {
+		if refusal, refused := errors.AsType[*openai.Error](err); refused {
+			return fmt.Errorf("ask the model: %w: %s", err, refusal.Message)
+		} else if err != nil {
 			return fmt.Errorf("ask the model: %w", err)
 		}
 		if len(completion.Choices) == 0 {
