@@ -16,8 +16,9 @@ import (
 const soakConfig = `  - {id: faulty, url: "http://%[1]s/stateful", headers: {X-Reload: "%[2]d"}, timeouts: {connect: 2s, call: 3s}, breaker: {failures: 3, cooldown: 1s}}
   - {id: passing-%[2]d, url: "http://%[3]s/mcp"}
   - {id: command, command: %[4]q, args: [-serve, command]}
-defaults: {idle_stop: 10s}
+defaults: {idle_stop: 10s, timeouts: {call: 10s}}
 limits: {max_client_sessions: 100}
+drain: {grace: 1s}
 `
 
 // A soak is steady mixed traffic through one gateway, while its nodes fail.

@@ -94,6 +94,7 @@ func (s *soak) cancelCall(ctx context.Context) error {
 }
 
 // dropStreams goes away without a word, from a standing stream, a running call and their session.
+// In this revision that does not cancel the call, so the gateway's timeout has to end it.
 func (s *soak) dropStreams(ctx context.Context) error {
 	client, err := s.target.connect(ctx)
 	if err != nil {
