@@ -8,6 +8,7 @@ import (
 
 	"mcpedge/nodes/gitrepo"
 	"mcpedge/router/internal/access"
+	"mcpedge/router/internal/call"
 	"mcpedge/router/internal/config"
 	"mcpedge/router/internal/pool"
 )
@@ -74,8 +75,12 @@ func (g *Gateway) namedNode(w http.ResponseWriter, r *http.Request, caller *acce
 		return g.git.trials.Node(w, r)
 	}
 	id = query.Get("name")
-	if registered := gitrepo.IDPrefix + id; g.pool.Node(id) == nil && g.pool.Node(registered) != nil {
-		return registered, true
+	if registered := gitrepo.IDPrefix + id; g.pool.Node(registered) != nil {
+		// The choice must not give away a node that is hidden from the caller.
+		view := g.dispatcher.View(&call.Request{Origin: call.Origin{Caller: caller}})
+		if view.Node(id) == nil && view.Node(registered) != nil {
+			return registered, true
+		}
 	}
 	return id, true
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"mcpedge/router"
@@ -18,8 +20,11 @@ func stdioCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// Stdout is the client's alone, even if the audit trail asks for it.
+			client := cmd.OutOrStdout()
+			os.Stdout = os.Stderr
 			return runGateway(cmd, cfg, options, func(gateway *router.Gateway) error {
-				return gateway.ServeStdio(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+				return gateway.ServeStdio(cmd.Context(), cmd.InOrStdin(), client)
 			})
 		},
 	}

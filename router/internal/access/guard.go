@@ -100,6 +100,11 @@ func (g *Guard) Reload(cfg Config) error {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
 	old := g.policy.Load()
+	// Taking the last key away must not hand the gateway to everyone.
+	if old.anonymous == nil && next.anonymous != nil && cfg.Auth != "none" {
+		next.anonymous = nil
+		g.log.Warn("no key is left, so every caller is refused; add a key, or open the gateway with auth: none or a restart")
+	}
 	lapsing := next.inherit(old)
 	g.policy.Store(next)
 

@@ -51,7 +51,7 @@ type keyring struct {
 func newKeyring(cfg Config) (keyring, error) {
 	ring := keyring{byPrefix: map[[8]byte]*heldKey{}, byName: map[string]*heldKey{}}
 	for i, key := range cfg.Keys {
-		err := checkKeyName(key.Name)
+		err := CheckKeyName(key.Name)
 		if err == nil {
 			err = ring.add(key)
 		}
@@ -69,7 +69,8 @@ func newKeyring(cfg Config) (keyring, error) {
 	return ring, nil
 }
 
-func checkKeyName(name string) error {
+// CheckKeyName reports why a key cannot have this name.
+func CheckKeyName(name string) error {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.@-"
 	switch {
 	case name == "":

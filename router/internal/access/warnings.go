@@ -12,10 +12,7 @@ import (
 const minKeyLength = 16
 
 // nodeMethods are what rules can name of a node besides its tools.
-var nodeMethods = []string{
-	"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
-	"prompts/list", "prompts/get", "completion/complete", "logging/setLevel",
-}
+var nodeMethods = []string{"resources/list", "resources/read", "prompts/list", "prompts/get"}
 
 // Warnings lists settings that are valid but probably mistakes, above all rules
 // that match nothing. tools maps each known node's ID to the names of its

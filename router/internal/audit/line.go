@@ -12,6 +12,7 @@ type line struct {
 	Node         string    `json:"node"`
 	Tool         string    `json:"tool"`
 	Outcome      string    `json:"outcome"`
+	Denied       bool      `json:"denied,omitempty"`
 	DurationMS   float64   `json:"duration_ms"`
 	RequestBytes int       `json:"request_bytes"`
 	ReplyBytes   int       `json:"reply_bytes"`
@@ -24,7 +25,7 @@ type line struct {
 
 func (r Record) line() line {
 	return line{
-		Time: r.Time.UTC(), Caller: r.Caller, Node: r.Node, Tool: r.Tool, Outcome: r.Outcome,
+		Time: r.Time.UTC(), Caller: r.Caller, Node: r.Node, Tool: r.Tool, Outcome: r.Outcome, Denied: r.Denied,
 		DurationMS: milliseconds(r.Duration), RequestBytes: r.RequestBytes, ReplyBytes: r.ReplyBytes, TraceID: r.TraceID,
 	}
 }

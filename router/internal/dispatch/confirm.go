@@ -2,6 +2,11 @@ package dispatch
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpedge/nodes"
 	"mcpedge/router/internal/call"
@@ -13,6 +18,8 @@ const (
 	confirmationKey = "dev.mcpedge/confirm"
 	// maxShownArguments bounds the arguments in a request for confirmation.
 	maxShownArguments = 8 << 10
+	maxShownMembers   = 128
+	maxShownName      = 100
 )
 
 // confirm returns the question to put to the user, if the call needs their
@@ -26,6 +33,11 @@ func (c *conversation) confirm() (question *wire.Message, err error) {
 		if answer.Get("action").Text() != "accept" {
 			return nil, call.Errorf(nodes.NotConfirmed, "The user did not confirm the call of %s on %s", tool.Name, node.ID)
 		}
+		select {
+		case <-c.request.Caller.Lapsed():
+			return nil, call.Errorf(nodes.NotConfirmed, "The caller's rights changed while the user was being asked")
+		default:
+		}
 		c.state.Confirming, c.answers = false, nil
 		return nil, nil
 	}
@@ -33,27 +45,67 @@ func (c *conversation) confirm() (question *wire.Message, err error) {
 		return nil, call.Errorf(nodes.NotConfirmed,
 			"The tool %s on %s needs the user's confirmation, and this client cannot ask for it (it lacks elicitation)", tool.Name, node.ID)
 	}
+	arguments, err := showArguments(argumentsOf(c.request))
+	if err != nil {
+		return nil, err
+	}
 	c.state = roundState{Confirming: true}
 	return &wire.Message{Result: wire.ObjectOf(map[string]any{
 		"resultType": "input_required",
 		"inputRequests": map[string]any{confirmationKey: map[string]any{
 			"method": "elicitation/create",
 			"params": map[string]any{
-				"message":         fmt.Sprintf("Allow the tool %q on the node %q to run with these arguments?\n\n%s", tool.Name, node.ID, c.shownArguments()),
+				"message":         fmt.Sprintf("Allow the tool %q on the node %q to run with these arguments?\n\n%s", tool.Name, node.ID, arguments),
 				"requestedSchema": wire.Value(`{"type":"object","properties":{}}`),
 			},
 		}},
 	})}, nil
 }
 
-func (c *conversation) shownArguments() string {
-	arguments := c.request.Params.Value()
-	if c.request.Method == "tools/call" {
-		arguments = c.request.Params.Get("arguments")
+// argumentsOf returns a tool's arguments, or the params of any other method.
+func argumentsOf(request *call.Request) wire.Value {
+	if request.Method == "tools/call" {
+		return request.Params.Get("arguments")
 	}
-	text := string(arguments.Compact())
-	if len(text) > maxShownArguments {
-		return fmt.Sprintf("%s\n\n(The arguments are %d bytes long; the rest is not shown.)", catalog.Clip(text, maxShownArguments), len(text))
+	return request.Params.Value()
+}
+
+// showArguments writes one argument a line. Each gets its share of the room, so
+// that a long one cannot push another out of the user's sight.
+func showArguments(arguments wire.Value) (string, error) {
+	var lines []string
+	for name, value := range arguments.Members() {
+		if len(lines) == maxShownMembers {
+			return "", call.Errorf(nodes.TooLarge, "A call that needs confirmation can have at most %d arguments, so that the user sees them all", maxShownMembers)
+		}
+		// Needless escapes are undone, since they would hide words from the reader.
+		plain, _ := jsontext.AppendFormat(nil, value, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) // value is valid
+		lines = append(lines, strconv.Quote(catalog.Clip(name, maxShownName))+": "+string(plain))
 	}
-	return text
+	if lines == nil {
+		if arguments.IsObject() || arguments.Missing() {
+			return "(none)", nil
+		}
+		return "", call.Errorf(nodes.InvalidArguments, "The arguments must be an object.")
+	}
+	room := max(maxShownArguments/len(lines), 2*maxShownName)
+	for i, line := range lines {
+		if lines[i] = visible(catalog.Clip(line, room)); len(line) > room {
+			lines[i] += fmt.Sprintf(" (about %d more bytes are not shown)", len(line)-room)
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+// visible spells out the characters that do not print, or that reorder text.
+func visible(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			shown.WriteRune(r)
+		} else {
+			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return shown.String()
 }

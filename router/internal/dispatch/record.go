@@ -16,12 +16,21 @@ const maxRecordedName = 128
 func (d *Dispatcher) record(ctx context.Context, request *call.Request, node, tool string, started time.Time, reply *wire.Message, err error) {
 	record := audit.Record{
 		Time: started, Caller: request.Caller.Name, Node: node, Tool: tool, Outcome: outcome(reply, err),
-		Duration: time.Since(started), RequestBytes: request.Params.Size(), Arguments: request.Params.Get("arguments"),
+		Duration: time.Since(started), RequestBytes: request.Params.Size(), Arguments: argumentsOf(request),
 	}
 	if err == nil {
 		record.ReplyBytes = reply.Size()
 	}
+	if errors.Is(err, ErrUnknownNode) || errors.Is(err, ErrUnknownTool) {
+		record.Denied = d.exists(request, node, tool)
+	}
 	d.options.Record(ctx, record)
+}
+
+// exists reports whether there is such a tool, whether or not the caller may know.
+func (d *Dispatcher) exists(request *call.Request, nodeID, tool string) bool {
+	node := d.options.Pool.Node(nodeID)
+	return node != nil && (d.View(request).Node(nodeID) == nil || node.Tools(&request.Origin).Find(tool) != nil)
 }
 
 // outcome is ok, input_required, tool_error, protocol_error, cancelled, or the code of the gateway's own error.

@@ -146,7 +146,27 @@ func (v View) Await(ctx context.Context, id string) (*pool.Node, call.Descriptio
 	if !v.shows(node) {
 		return nil, call.Description{}, ErrUnknownNode
 	}
-	return node, segment.Description, nil
+	return node, v.trimmed(node, segment.Description), nil
+}
+
+// trimmed leaves out the capabilities of which the caller may use nothing.
+func (v View) trimmed(node *pool.Node, description call.Description) call.Description {
+	if v.request.Caller.Unrestricted(node.ID) {
+		return description
+	}
+	allows := func(method string) bool { return v.Allows(node, catalog.EntryFor(method)) }
+	capabilities, _ := description.Capabilities.Object() // one that is too wide offers nothing
+	if !allows("resources/list") && !allows("resources/read") {
+		capabilities = capabilities.Without("resources")
+	}
+	if !allows("prompts/list") && !allows("prompts/get") {
+		capabilities = capabilities.Without("prompts")
+	}
+	if !allows("resources/read") && !allows("prompts/get") {
+		capabilities = capabilities.Without("completions")
+	}
+	description.Capabilities = capabilities.Value()
+	return description
 }
 
 // Loading returns the number of nodes whose first list is still on its way.
