@@ -72,25 +72,6 @@ func newService(name string, entries []*api.ServiceEntry) service {
 	return found
 }
 
-// settled returns s without the losses that an outage of Consul may have caused,
-// and whether there were any. An agent restarts with all its checks critical,
-// and a server may come back with no services until the agents have told it.
-func (s service) settled(before service) (service, bool) {
-	if len(s.urls) == 0 && len(before.urls) > 0 {
-		return before, true
-	}
-	urls := slices.Clone(s.urls)
-	for _, address := range s.ailing {
-		if _, served := slices.BinarySearch(before.urls, address); served {
-			urls = append(urls, address)
-		}
-	}
-	slices.Sort(urls)
-	healthy := len(s.urls)
-	s.urls = slices.Compact(urls)
-	return s, len(s.urls) > healthy
-}
-
 // healthy counts a warning as healthy, as Consul's DNS does. Maintenance mode
 // is a critical check.
 func healthy(checks api.HealthChecks) bool {

@@ -18,8 +18,6 @@ const (
 	batchSize     = 64
 	maxServices   = 20_000
 	retryInterval = time.Second
-	// settleTime is how long replicas that Consul has lost in an outage are kept.
-	settleTime = 10 * time.Second
 )
 
 // A watch owns all that a running Source knows. One goroutine runs it.
@@ -37,9 +35,8 @@ type watch struct {
 	movedHosts map[string]bool
 	// retries are the services to read again at the next tick.
 	retries map[string]bool
-	// settling holds, for each service not seen whole since an outage, the
-	// time until which it keeps its last known replicas.
-	settling map[string]time.Time
+	// doubts holds the services that an outage has lately touched.
+	doubts map[string]*doubt
 
 	// unread are the services of the first listing that have not yet been read,
 	// and nil before it. failing are the blocking queries, and unreadable the
@@ -57,7 +54,7 @@ func newWatch(source *Source, report func(discovery.Change)) *watch {
 		table:      newTable(source.log),
 		movedHosts: map[string]bool{},
 		retries:    map[string]bool{},
-		settling:   map[string]time.Time{},
+		doubts:     map[string]*doubt{},
 		failing:    map[string]bool{},
 		unreadable: map[string]bool{},
 	}
@@ -136,9 +133,8 @@ func (w *watch) heed(found hint) {
 		w.sweepDue = true
 	}
 	if found.resumed {
-		until := time.Now().Add(settleTime)
 		for name := range w.table.services {
-			w.settling[name] = until
+			w.doubts[name] = newDoubt()
 		}
 	}
 }
@@ -209,7 +205,7 @@ func (w *watch) record(batch []reading) {
 			w.fail(r.err)
 			w.unreadable[r.name], w.retries[r.name] = true, true
 			if before.present {
-				w.settling[r.name] = time.Now().Add(settleTime)
+				w.doubts[r.name] = newDoubt()
 			}
 			continue
 		}
@@ -220,13 +216,18 @@ func (w *watch) record(batch []reading) {
 
 // settle holds back a service's losses for a while after an outage.
 func (w *watch) settle(name string, read service) service {
-	if time.Now().Before(w.settling[name]) {
-		if settled, held := read.settled(w.table.services[name]); held {
-			w.retries[name] = true
-			return settled
-		}
+	doubt, held := w.doubts[name], false
+	if doubt != nil && time.Now().Before(doubt.until) {
+		read, held = doubt.settle(w.table.services[name], read)
+	} else {
+		doubt = nil
 	}
-	delete(w.settling, name)
+	if doubt == nil || !read.present {
+		delete(w.doubts, name)
+	}
+	if held {
+		w.retries[name] = true
+	}
 	return read
 }
 
