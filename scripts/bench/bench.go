@@ -129,3 +129,18 @@ func (s *server) settledMemory(ctx context.Context) (int64, error) {
 	usage, err := process.ReadUsage(s.ID())
 	return usage.Resident, err
 }
+
+// startLoaded starts a gateway, and returns it with a load of small calls.
+func (b *bench) startLoaded(ctx context.Context, name, config string, header http.Header) (*server, *load, error) {
+	g, err := b.startGateway(ctx, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	small, err := g.calls(ctx, name, header, b.connections, smallTool)
+	return g, small, err
+}
+
+// route returns a client of a path that does not speak MCP.
+func (s *server) route(path string, header http.Header) *session {
+	return &session{target: newTarget("http://"+s.address+path, header)}
+}

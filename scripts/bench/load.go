@@ -30,13 +30,18 @@ type round struct {
 
 // newLoad opens sessions that all make the same call.
 func newLoad(ctx context.Context, name string, id int, t target, sessions int, params string, want *expectation) (*load, error) {
+	return newVaryingLoad(ctx, name, id, t, sessions, func(ctx context.Context, s *session) error { return s.call(ctx, params, want) })
+}
+
+// newVaryingLoad opens sessions that each repeat step, and tries that once.
+func newVaryingLoad(ctx context.Context, name string, id int, t target, sessions int, step func(context.Context, *session) error) (*load, error) {
 	l := &load{name: name, id: id}
 	for range sessions {
 		s, err := t.connect(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		l.callers = append(l.callers, func(ctx context.Context) error { return s.call(ctx, params, want) })
+		l.callers = append(l.callers, func(ctx context.Context) error { return step(ctx, s) })
 	}
 	if err := l.callers[0](ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -100,6 +105,15 @@ func (l *load) callUntil(ctx context.Context, end time.Time) ([]time.Duration, e
 }
 
 func (r round) cpuPerCall() time.Duration { return r.cpu / time.Duration(r.calls) }
+
+// total adds up the calls and CPU time of all rounds.
+func (l *load) total() (sum round) {
+	for _, r := range l.rounds {
+		sum.calls += r.calls
+		sum.cpu += r.cpu
+	}
+	return sum
+}
 
 func median[T any, V cmp.Ordered](items []T, of func(T) V) V {
 	var values []V

@@ -18,10 +18,10 @@ import (
 )
 
 type options struct {
-	binary              string
-	scenarios           string
-	rounds, connections int
-	round, soak         time.Duration
+	binary                    string
+	scenarios                 string
+	rounds, connections, size int
+	round, soak               time.Duration
 
 	onlyCase, onlySubject string
 	node                  string
@@ -37,6 +37,10 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"forwarding", (*bench).forwarding},
+	{"access", (*bench).access},
+	{"scale", (*bench).scale},
+	{"workshop", (*bench).workshop},
+	{"registry", (*bench).registry},
 }
 
 func main() {
@@ -66,6 +70,7 @@ func parseFlags() (o options) {
 	flag.IntVar(&o.rounds, "rounds", 5, "the number of turns that each subject gets")
 	flag.DurationVar(&o.round, "round", time.Second, "the length of a turn")
 	flag.IntVar(&o.connections, "connections", 32, "the number of calls at once")
+	flag.IntVar(&o.size, "size", 10_000, "scale: the number of nodes, and of streams")
 	flag.StringVar(&o.onlyCase, "case", "", "forwarding: only these of "+strings.Join(caseNames(), ","))
 	flag.StringVar(&o.onlySubject, "subject", "", "forwarding: only these of proxy,mcpedge,typed,nginx and the peers")
 	flag.StringVar(&o.node, "node", "", "forwarding: the `address` of a node that -serve node has started, for peers")
@@ -85,8 +90,8 @@ func run(ctx context.Context, o options) error {
 	if o.soak > 0 {
 		chosen = []scenario{{"soak", (*bench).runSoak}}
 	}
-	if o.rounds < 1 || o.round <= 0 || o.connections < 1 {
-		return errors.New("-rounds, -round and -connections must be above 0")
+	if o.rounds < 1 || o.round <= 0 || o.connections < 1 || o.size < sizeStep {
+		return fmt.Errorf("-rounds, -round and -connections must be above 0, and -size at least %d", sizeStep)
 	}
 	if _, err := process.ReadUsage(os.Getpid()); err != nil {
 		return err

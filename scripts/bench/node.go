@@ -41,6 +41,7 @@ func newNode() http.Handler {
 	mux.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) { answer(w, r, toolList) })
 	mux.HandleFunc("POST /stateful", n.serveStateful)
 	mux.HandleFunc("DELETE /stateful", func(_ http.ResponseWriter, r *http.Request) { n.sessions.Delete(r.Header.Get(sessionHeader)) })
+	new(fleet).addRoutes(mux)
 	return mux
 }
 

@@ -26,7 +26,7 @@ type reading struct{ resident, goroutines, descriptors int64 }
 
 // watch takes readings until running ends.
 func (s *server) watch(running context.Context, interval time.Duration) (readings []reading, err error) {
-	metrics := newTarget("http://"+s.address+"/metrics", http.Header{"Accept": {"text/plain"}})
+	metrics := s.route("/metrics", http.Header{"Accept": {"text/plain"}})
 	for {
 		select {
 		case <-running.Done():
@@ -44,8 +44,7 @@ func (s *server) watch(running context.Context, interval time.Duration) (reading
 	}
 }
 
-func readGoroutines(ctx context.Context, metrics target) (int64, error) {
-	page := session{target: metrics}
+func readGoroutines(ctx context.Context, page *session) (int64, error) {
 	if _, err := page.exchange(ctx, http.MethodGet, ""); err != nil {
 		return 0, err
 	}
