@@ -6,7 +6,8 @@ FUZZTIME  ?= 10s
 TOOLS     ?= $(HOME)/.cache/mcpedge-tools
 
 LINK    = -s -w -X mcpedge/router/internal/version.Number=$(VERSION)
-GOBUILD = CGO_ENABLED=0 go build -ldflags '$(LINK)'
+# Without gRPC's debug pages the linker can drop unused methods, which is a fifth of the binary.
+GOBUILD = CGO_ENABLED=0 go build -tags grpcnotrace -ldflags '$(LINK)'
 # Go's cache of results does not see a change in a program that a test builds or runs.
 GOTEST  = go test -count=1
 # The race detector needs a C compiler, which make test must do without. Go turns cgo off when it finds none.

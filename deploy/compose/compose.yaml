@@ -45,7 +45,7 @@ services:
     command: [notes, --listen, ":8004", --consul]
 
   consul:
-    image: docker.io/hashicorp/consul:1.21
+    image: hashicorp/consul:1.21
     command: [agent, -dev, -client=0.0.0.0, -log-level=warn]
     ports: ["127.0.0.1:8500:8500"]
 

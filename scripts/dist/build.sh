@@ -3,7 +3,6 @@
 # one, and their checksums. The same commit and tools give the same bytes.
 # Run by make dist, as: build.sh VERSION LINKER_FLAGS all|OS/ARCH...
 set -euo pipefail
-shopt -s nullglob
 umask 022
 export CGO_ENABLED=0 LC_ALL=C TZ=UTC
 
@@ -35,20 +34,10 @@ check_request() {
   done
 }
 
-# debian_version sorts a prerelease before its release and later commits after
-# it, and a build with no tag before them all.
-debian_version() {
-  if [[ $version =~ ^[0-9]+\.[0-9] ]]; then
-    sed -E 's/-([0-9]+-g[0-9a-f]+)/+\1/; s/-dirty$/+dirty/; s/^([0-9.]+)-/\1~/; s/-/./g' <<<"$version"
-  else
-    echo "0~${version//-/.}"
-  fi
-}
-
 write_completions() {
   local shell
   mkdir "$work/completions"
-  GOOS='' GOARCH='' go build -trimpath -ldflags "$linker_flags" -o "$work/native" "$program"
+  GOOS='' GOARCH='' go build -tags grpcnotrace -trimpath -ldflags "$linker_flags" -o "$work/native" "$program"
   for shell in bash:mcpedge.bash zsh:_mcpedge fish:mcpedge.fish powershell:mcpedge.ps1; do
     "$work/native" completion "${shell%:*}" >"$work/completions/${shell#*:}"
   done
@@ -70,7 +59,7 @@ third_party_licenses() {
 
 fill_archive() {
   local folder=$1
-  go build -trimpath -ldflags "$linker_flags" -o "$folder/" "$program"
+  go build -tags grpcnotrace -trimpath -ldflags "$linker_flags" -o "$folder/" "$program"
   cp -R LICENSE README.md docs scripts/dist/config.example.yaml "$work/completions" "$folder"
   third_party_licenses >"$folder/THIRD_PARTY_LICENSES"
 }
@@ -95,8 +84,8 @@ fill_deb() {
   echo /etc/mcpedge/config.yaml >"$root/DEBIAN/conffiles"
   install scripts/dist/debian/{postinst,prerm,postrm} "$root/DEBIAN"
   (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum) >"$root/DEBIAN/md5sums"
-  sed -e "s/@VERSION@/$(debian_version)/" -e "s/@ARCH@/$GOARCH/" -e "s/@KIB@/$(du -sk --apparent-size "$root/usr" | cut -f 1)/" \
-    scripts/dist/debian/control >"$root/DEBIAN/control"
+  sed -e "s/@VERSION@/$(scripts/dist/debian/version.sh "$version")/" -e "s/@ARCH@/$GOARCH/" \
+    -e "s/@KIB@/$(du -sk --apparent-size "$root/usr" | cut -f 1)/" scripts/dist/debian/control >"$root/DEBIAN/control"
 }
 
 # forget_the_builder removes a folder's traces of when and with which umask it was made.
