@@ -1,0 +1,197 @@
+//go:build external
+
+package interop_test
+
+import (
+	"encoding/json"
+	"io"
+	"log"
+	"maps"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	. "mcpedge/router/internal/gatewaytest"
+)
+
+// suite is a release of the conformance suite, and the scenarios to take from it.
+type suite struct {
+	name, npmPackage string
+	selection        []string
+	modern           bool
+}
+
+var suites = []suite{
+	{"stable", "conformance-stable", []string{"--suite", "all"}, false},
+	{"2025-11-25", "conformance-alpha", []string{"--requirements", "2025-11-25"}, false},
+	{"2026-07-28", "conformance-alpha", []string{"--requirements", "2026-07-28"}, true},
+}
+
+// verdicts holds a run's checks, by scenario:check.
+type verdicts map[string]verdict
+
+// verdict is a check's status, and the worst one if the suite repeats the check.
+type verdict struct{ ID, Status, ErrorMessage string }
+
+func (v verdict) passed() bool { return v.Status == "SUCCESS" }
+
+func (v verdicts) passed() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v)), func(check string) bool { return !v[check].passed() })
+}
+
+var resultFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
+
+func (s suite) run(t *testing.T, url string) verdicts {
+	t.Helper()
+	dir := t.TempDir()
+	program := onPath(t, "node", installed(t, s.npmPackage+"/dist/index.js"), "server", "--url", url, "--output-dir", dir)
+	_, exit := append(program, s.selection...).run(t) // which also fails if any check does
+	folders, err := os.ReadDir(dir)
+	Must(t, err)
+	all := verdicts{}
+	for _, folder := range folders {
+		text, err := os.ReadFile(filepath.Join(dir, folder.Name(), "checks.json"))
+		Must(t, err)
+		var checks []verdict
+		Must(t, json.Unmarshal(text, &checks))
+		for _, check := range checks {
+			key := resultFolder.FindStringSubmatch(folder.Name())[1] + ":" + check.ID
+			if earlier, seen := all[key]; check.Status != "INFO" && (!seen || earlier.passed()) {
+				all[key] = check
+			}
+		}
+	}
+	if len(all.passed()) == 0 {
+		t.Fatalf("no check passed at %s: %v", url, exit)
+	}
+	return all
+}
+
+// notMade are the checks that the suite makes only of a reply that is a stream.
+// The gateway's is plain JSON if nothing precedes the result, as the protocol allows.
+var notMade = []string{
+	"server-sse-multiple-streams:server-sse-streams-functional",
+	"server-sse-polling:server-sse-retry-field",
+}
+
+// needModernNode are the checks of a modern client that a legacy node cannot pass.
+var needModernNode = []string{
+	// A legacy node's questions have no keys, and come one at a time.
+	"input-required-result-basic-elicitation:sep-2322-elicitation-complete",
+	"input-required-result-basic-elicitation:sep-2322-elicitation-incomplete",
+	"input-required-result-multiple-input-requests:sep-2322-multiple-inputs-complete",
+	"input-required-result-multiple-input-requests:sep-2322-multiple-inputs-incomplete",
+	// It sees the capabilities of its session, and not those of each request.
+	"server-stateless:sep-2575-missing-capability-http-400",
+	"server-stateless:sep-2575-server-rejects-undeclared-capability",
+	// The SDK answers a legacy request for an unknown method with a bare HTTP 400.
+	"server-stateless:sep-2575-http-server-method-not-found-404",
+}
+
+// compare fails unless the checks that pass directly pass through the gateway, but for exactly the excused ones.
+func compare(t *testing.T, checks []string, gateway verdicts, excused []string) {
+	t.Helper()
+	passed := 0
+	for _, check := range checks {
+		got, made := gateway[check]
+		switch isExcused := slices.Contains(excused, check); {
+		case got.passed() && isExcused:
+			t.Errorf("%s passes, and needs no excuse", check)
+		case got.passed():
+			passed++
+		case !isExcused && (made || !slices.Contains(notMade, check)):
+			t.Errorf("%s passes directly, and through the gateway is %q: %s", check, got.Status, got.ErrorMessage)
+		}
+	}
+	if passed == 0 {
+		t.Error("nothing was compared")
+	}
+	t.Logf("%d of %d checks that pass directly pass through the gateway", passed, len(checks))
+}
+
+// whole starts a gateway, and returns a URL without a query that leads to
+// /mcp?name=n. Some of the suite's requests leave the query out.
+func whole(t *testing.T, config string) string {
+	gateway := Start(t, config)
+	target, err := url.Parse(gateway.URL + "?name=n")
+	Must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target) // which keeps the client's Host
+	proxy.Transport, proxy.ErrorLog = gateway.HTTP.Transport, log.New(io.Discard, "", 0) // it logs each stream that a client leaves
+	return ServeHTTP(t, proxy) + "/mcp"
+}
+
+// fixture is the conformance server of the Go SDK.
+type fixture string
+
+func buildFixture(t *testing.T) fixture {
+	path := filepath.Join(t.TempDir(), "everything-server")
+	output, err := exec.Command("go", "build", "-o", path, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput()
+	if err != nil {
+		t.Fatalf("building the conformance server: %v\n%s", err, output)
+	}
+	return fixture(path)
+}
+
+// serve starts a new one, since scenarios change its tools. It is modern only if it is stateless.
+func (f fixture) serve(t *testing.T, stateless bool) string {
+	port := freePort(t)
+	return command{string(f), "-http", "127.0.0.1:" + port, "-stateless=" + strconv.FormatBool(stateless)}.serve(t, port) + "/mcp"
+}
+
+func TestConformance(t *testing.T) {
+	server := buildFixture(t)
+	for _, s := range suites {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			direct := s.run(t, server.serve(t, s.modern)).passed()
+			t.Run("HTTP node of the same era", func(t *testing.T) {
+				compare(t, direct, s.run(t, whole(t, urlConfig(server.serve(t, s.modern)))), nil)
+			})
+			t.Run("stdio node", func(t *testing.T) {
+				compare(t, direct, s.run(t, whole(t, command{string(server)}.config())), nil)
+			})
+			t.Run("HTTP node of the other era", func(t *testing.T) {
+				gateway := s.run(t, whole(t, urlConfig(server.serve(t, !s.modern))))
+				if s.modern {
+					compare(t, direct, gateway, needModernNode)
+				} else {
+					// Without sessions, the server cannot ask a direct client either.
+					compare(t, s.run(t, server.serve(t, true)).passed(), gateway, nil)
+				}
+			})
+			t.Run("three tools", func(t *testing.T) {
+				gateway := s.run(t, Start(t, urlConfig(server.serve(t, s.modern))).URL+"/mcp")
+				compare(t, slices.DeleteFunc(slices.Clone(direct), needsFixture), gateway, nil)
+			})
+		})
+	}
+}
+
+// needsFixture reports whether a check takes the server's own tools, resources or prompts.
+func needsFixture(check string) bool {
+	scenario, id, _ := strings.Cut(check, ":")
+	switch scenario {
+	case "server-initialize", "server-session-lifecycle", "ping", "logging-set-level", "tools-list",
+		"server-sse-multiple-streams", "dns-rebinding-protection", "http-header-validation":
+		return false
+	case "caching":
+		return strings.HasPrefix(id, "sep-2549-prompts-") || strings.HasPrefix(id, "sep-2549-resources-")
+	case "server-stateless":
+		return slices.Contains([]string{
+			"sep-2575-http-server-no-independent-requests-on-stream",
+			"sep-2575-missing-capability-http-400",
+			"sep-2575-server-no-log-without-loglevel",
+			"sep-2575-server-rejects-undeclared-capability",
+			"sep-2575-server-sends-prompts-list-changed-on-subscription",
+			"sep-2575-server-sends-tools-list-changed-on-subscription",
+		}, id)
+	}
+	return true
+}
