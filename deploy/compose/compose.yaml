@@ -50,7 +50,7 @@ services:
     ports: ["127.0.0.1:8500:8500"]
 
   jaeger:
-    image: cr.jaegertracing.io/jaegertracing/jaeger:2.15.0
+    image: jaegertracing/jaeger:2.15.0
     ports: ["127.0.0.1:16686:16686"]
 
 volumes:

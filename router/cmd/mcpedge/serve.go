@@ -62,6 +62,7 @@ func runGateway(cmd *cobra.Command, cfg *config.Config, options config.Options, 
 			}
 		}
 	}()
+	defer raiseHeapFloor()()
 	gateway, err := router.New(cfg, cmd.ErrOrStderr())
 	if err != nil {
 		return err

@@ -73,7 +73,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, from *peer, sessio
 func (x *exchange) runForHTTP(ctx context.Context) *wire.Message {
 	if session := x.peer.session; session != nil {
 		var done func()
-		ctx, done = session.track(ctx, x.message.ID)
+		ctx, done = session.track(x.message.ID)
 		defer done()
 	}
 	if reply := x.run(ctx); reply != nil {

@@ -46,7 +46,8 @@ type runningRequest struct{ cancel context.CancelCauseFunc }
 func newSession(life context.Context, agreed terms, caller string) *session {
 	s := &session{id: agreed.ID, caller: caller, running: map[string][]*runningRequest{}, lastUsed: time.Now(), mute: make(chan struct{})}
 	s.terms.Store(&agreed)
-	s.ctx, s.cancel = context.WithCancel(life)
+	ctx, cancel := context.WithCancelCause(life)
+	s.ctx, s.cancel = ctx, func() { cancel(errCancelled) }
 	return s
 }
 
@@ -92,15 +93,14 @@ func (s *session) level() call.LogLevel {
 
 // track returns the context of a request, which a notification can cancel. In
 // a session, a dropped connection does not.
-func (s *session) track(ctx context.Context, id wire.Value) (_ context.Context, done func()) {
+func (s *session) track(id wire.Value) (ctx context.Context, done func()) {
 	key, request := string(id), &runningRequest{}
-	ctx, request.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	unlink := context.AfterFunc(s.ctx, func() { request.cancel(errCancelled) })
+	ctx, request.cancel = context.WithCancelCause(s.ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running[key] = append(s.running[key], request)
 	return ctx, func() {
-		unlink()
+		request.cancel(nil)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.running[key] = slices.DeleteFunc(s.running[key], func(r *runningRequest) bool { return r == request })

@@ -55,7 +55,7 @@ func (s *Server) ServeStdio(ctx context.Context, service call.Service, in io.Rea
 		}
 		// The next line may cancel this request, or count on its handshake.
 		x := &exchange{server: s, peer: from, message: message, out: lines}
-		ctx, done := session.track(ctx, message.ID)
+		ctx, done := session.track(message.ID)
 		serve := func() {
 			if reply := x.run(ctx); reply != nil {
 				lines.send(reply)
