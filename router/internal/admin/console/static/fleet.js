@@ -38,7 +38,9 @@ function assess(report, traffic, stepSeconds) {
   const failing = failures > 0 && failures / calls >= failingShare;
   let trouble = "";
   if (unwell) {
-    trouble = report.last_error || report.replicas.find((replica) => replica.last_error)?.last_error || "No replica answers.";
+    const lost = report.replicas.filter((replica) => replica.status === "down").length;
+    const extent = report.status === "degraded" && lost ? `${lost} of ${report.replicas.length} replicas down. ` : "";
+    trouble = extent + (report.last_error || report.replicas.find((replica) => replica.last_error)?.last_error || "No answer.");
   } else if (failing) {
     trouble = `${percent(failures, calls)} of calls failed in the last minute, the latest with ${traffic?.last_failure}`;
   }

@@ -57,7 +57,7 @@ function progressView() {
     if (method === "notifications/progress") {
       const measured = Number.isFinite(params.progress) && Number.isFinite(params.total) && params.total > 0;
       if (measured) bar.value = params.progress / params.total;
-      line = `${params.progress}${measured ? ` of ${params.total}` : ""} ${params.message ?? ""}`;
+      line = `[${params.progress}${measured ? `/${params.total}` : ""}] ${params.message ?? ""}`;
     } else if (method !== "notifications/message") {
       return;
     }

@@ -9,7 +9,7 @@ function setUps(needsKey) {
   const headers = needsKey ? { Authorization: "Bearer YOUR_KEY" } : undefined;
   const json = (/** @type {string} */ list, /** @type {object} */ mcpedge) => JSON.stringify({ [list]: { mcpedge } }, null, 2);
   const quoted = `'${url.replaceAll("'", "%27")}'`;
-  const headerFlag = needsKey ? " \\\n  --header 'Authorization: Bearer YOUR_KEY'" : "";
+  const headerFlag = needsKey ? " --header 'Authorization: Bearer YOUR_KEY'" : "";
   const search = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_nodes","arguments":{}}}`;
   return [
     ["Any client", "Streamable HTTP", needsKey ? `${url}/YOUR_KEY` : url],
@@ -17,10 +17,10 @@ function setUps(needsKey) {
     ["Cursor", "~/.cursor/mcp.json", json("mcpServers", { url, headers })],
     ["VS Code", ".vscode/mcp.json", json("servers", { type: "http", url, headers })],
     ["Gemini CLI", "~/.gemini/settings.json", json("mcpServers", { httpUrl: url, headers })],
-    ["Claude Desktop", "claude_desktop_config.json; starts a gateway of its own",
+    ["Claude Desktop", "claude_desktop_config.json (runs its own gateway)",
       json("mcpServers", { command: "mcpedge", args: ["stdio", "--config", "/path/to/config.yaml"] })],
-    ["Codex", "~/.codex/config.toml", `[mcp_servers.mcpedge]\nurl = "${url}"${needsKey ? '\nbearer_token_env_var = "MCPEDGE_KEY"' : ""}`],
-    ["curl", "In a terminal", `curl ${quoted}${headerFlag} \\\n  --json '${search}'`],
+    ["Codex", "~/.codex/config.toml", `[mcp_servers.mcpedge]\nurl = "${url}"${needsKey ? '\nbearer_token_env_var = "GATEWAY_KEY" # export GATEWAY_KEY=YOUR_KEY' : ""}`],
+    ["curl", "In a terminal", `curl ${quoted}${headerFlag} --json '${search}'`],
   ];
 }
 

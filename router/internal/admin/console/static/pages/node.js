@@ -19,8 +19,10 @@ export function nodePage(id, signal, query) {
   const state = h("div", { class: "stack" });
   watchFleet(signal, () => {
     const node = fleet.nodes.find((candidate) => candidate.node_id === id);
-    update(state, h("div", { class: "row" }, h("h1", { tabindex: -1 }, id), node && badge(node.status)),
-      node ? describe(node) : empty("There is no such node. ", h("a", { href: "#/nodes" }, "See all nodes")));
+    const header = h("header", {},
+      h("div", { class: "row" }, h("h1", { tabindex: -1 }, id), node && badge(node.status)),
+      h("p", { class: "muted" }, clip(node?.description ?? "", 2000)));
+    update(state, header, node ? describe(node) : empty("There is no such node. ", h("a", { href: "#/nodes" }, "See all nodes")));
   });
   const links = tabs.map(({ tab, title }) =>
     h("a", { href: nodeAddress(id, { tab }), "aria-current": tab === chosen.tab && "page", "data-focus": tab === query.get("tab") }, title));
@@ -31,7 +33,6 @@ export function nodePage(id, signal, query) {
 function describe(node) {
   const withheld = fleet.pending?.filter((change) => change.node_id === node.node_id).length;
   return [
-    h("p", { class: "muted" }, clip(node.description, 2000)),
     node.trouble && notice(node.status === "down" ? "bad" : "warn", clip(node.trouble, maxShown)),
     !!withheld && notice("warn", `${count(withheld, "tool")} withheld from clients. `, h("a", { href: "#/approvals" }, "Review")),
     h("div", { class: "stats" },
@@ -41,7 +42,7 @@ function describe(node) {
       stat("Tools", h("strong", {}, number(node.tool_count)), `${size(node.tool_bytes)}, source: ${node.source}`)),
     table("Replicas", node.replicas, (replica) => replica.address ?? "", {
       Status: (replica) => badge(replica.status),
-      Replica: (replica) => replica.address ?? "in the gateway",
+      Replica: (replica) => replica.address ?? "local",
       Breaker: (replica) => badge(replica.breaker),
       Protocol: (replica) => replica.revision,
       "In flight": (replica) => number(replica.in_flight),
