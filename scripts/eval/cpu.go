@@ -9,22 +9,29 @@ import (
 )
 
 const (
-	// Searches and calls take turns, so that background work falls on both.
-	rounds         = 10
+	// Searches and calls take turns, so that a change of load falls on both.
+	rounds         = 5
 	searchesARound = 280
 	callsARound    = 3000
 	// clockTick is the unit of /proc/PID/stat on every Linux that Go supports.
 	clockTick = 10 * time.Millisecond
 )
 
-// measureCPU compares the gateway's CPU time for a search and a forwarded call.
-func measureCPU(ctx context.Context, g *gateway, servers catalog, queries []query) (string, error) {
+// measureCPU compares the CPU time of a search and of a forwarded call. The
+// calls go to a second gateway with one node, since the upkeep of thousands
+// would be counted as theirs and flatter the ratio.
+func measureCPU(ctx context.Context, g *gateway, binary, mocksURL string, servers catalog, queries []query) (string, error) {
+	small, err := startGateway(ctx, binary, servers[:1], mocksURL)
+	if err != nil {
+		return "", err
+	}
+	defer small.stop()
 	search := func(i int) error {
 		_, _, err := g.callTool(ctx, "list_nodes", map[string]any{"query": queries[i%len(queries)].Text})
 		return err
 	}
 	call := func(int) error {
-		_, _, err := g.callTool(ctx, "call_node_tool", map[string]any{"node_id": servers[0].id, "tool_name": servers[0].toolNames[0]})
+		_, _, err := small.callTool(ctx, "call_node_tool", map[string]any{"node_id": servers[0].id, "tool_name": servers[0].toolNames[0]})
 		return err
 	}
 	var searching, calling time.Duration
@@ -32,7 +39,7 @@ func measureCPU(ctx context.Context, g *gateway, servers catalog, queries []quer
 		if err := g.addCPU(&searching, round*searchesARound, searchesARound, search); err != nil {
 			return "", err
 		}
-		if err := g.addCPU(&calling, 0, callsARound, call); err != nil {
+		if err := small.addCPU(&calling, 0, callsARound, call); err != nil {
 			return "", err
 		}
 	}

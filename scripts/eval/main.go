@@ -64,7 +64,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 
 	var report string
 	if o.scale > 0 {
-		report, err = measureCPU(ctx, g, servers, queries)
+		report, err = measureCPU(ctx, g, o.binary, mocks.URL, servers, queries)
 	} else {
 		report, err = measureQuality(ctx, g, servers, queries, o.misses)
 	}
