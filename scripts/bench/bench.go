@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	startPatience = 3 * time.Minute
+	startPatience = 15 * time.Minute
 	stopPatience  = 5 * time.Second
 	// settleTime lets a gateway finish what it does in the background.
 	settleTime = time.Second

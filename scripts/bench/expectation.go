@@ -10,7 +10,10 @@ import (
 	"sync/atomic"
 )
 
-var errErrorResult = errors.New("the result is an error")
+var (
+	errErrorResult = errors.New("the result is an error")
+	errWrongResult = errors.New("the result is wrong")
+)
 
 // An expectation checks replies. Decoding each would take more CPU than the
 // gateway does, so a reply also passes if, but for its ID, it is byte for byte one that has passed.
@@ -58,7 +61,7 @@ func (e *expectation) check(reply []byte, id string) error {
 	if accepted := e.accepts(*message.Result); !accepted && message.Result.IsError {
 		return fmt.Errorf("%w: %.400s", errErrorResult, reply)
 	} else if !accepted {
-		return fmt.Errorf("wrong result for call %s: %.400s", id, reply)
+		return fmt.Errorf("%w: %.400s", errWrongResult, reply)
 	}
 	e.passed.Store(&aroundID{bytes.Clone(before), bytes.Clone(after)})
 	return nil

@@ -42,13 +42,15 @@ func caseNames() (names []string) {
 type subject struct {
 	name   string
 	params string
+	// isPeer says that a wrong first reply is a finding, and does not end the run.
+	isPeer bool
 	// open returns its process ID and its endpoint.
 	open func(ctx context.Context, node string) (int, target, error)
 }
 
 func (b *bench) subjects() []subject {
 	own := func(name, params string, start func(context.Context, string) (*server, error)) subject {
-		return subject{name, params, func(ctx context.Context, node string) (int, target, error) {
+		return subject{name, params, false, func(ctx context.Context, node string) (int, target, error) {
 			s, err := start(ctx, node)
 			if err != nil {
 				return 0, target{}, err
@@ -70,7 +72,7 @@ func (b *bench) subjects() []subject {
 		b.note("nginx is not on PATH, and is left out.")
 	}
 	for _, p := range b.peers {
-		all = append(all, subject{p.name, p.params, func(context.Context, string) (int, target, error) {
+		all = append(all, subject{p.name, p.params, true, func(context.Context, string) (int, target, error) {
 			return p.id, newTarget(p.url, p.header), nil
 		}})
 	}
@@ -135,25 +137,33 @@ func (b *bench) forward(ctx context.Context, c forwardingCase, subjects []subjec
 			fmt.Fprintf(os.Stderr, "%s is process %d, at %s\n", s.name, id, t.url)
 		}
 		l, err := newLoad(ctx, s.name, id, t, b.connections, fill(s.params, c.tool, smallArguments), expectResult(resultOf(c.tool)))
-		if err != nil {
+		switch {
+		case err == nil:
+			loads = append(loads, l)
+		case s.isPeer && errors.Is(err, errWrongResult):
+			b.row(c.title, s.name, "changes the result", "", "", "", "", "", "")
+		default:
 			return err
 		}
-		loads = append(loads, l)
 	}
 	if err := b.compare(ctx, loads...); err != nil {
 		return err
 	}
+	b.reportCase(c, loads)
+	return nil
+}
+
+func (r *report) reportCase(c forwardingCase, loads []*load) {
 	proxy := slices.IndexFunc(loads, func(l *load) bool { return l.name == "proxy" })
 	for _, l := range loads {
 		comparison := []string{"", ""}
 		if proxy >= 0 && l.name == "mcpedge" {
-			comparison = b.atMost(ratio(l.cpuPerCall(), loads[proxy].cpuPerCall()), c.limit)
+			comparison = r.atMost(ratio(l.cpuPerCall(), loads[proxy].cpuPerCall()), c.limit)
 		} else if proxy >= 0 {
 			comparison[0] = times(ratio(l.cpuPerCall(), loads[proxy].cpuPerCall()))
 		}
-		b.row(slices.Concat([]string{c.title, l.name}, l.cells(), comparison)...)
+		r.row(slices.Concat([]string{c.title, l.name}, l.cells(), comparison)...)
 	}
-	return nil
 }
 
 func (b *bench) memory(ctx context.Context, node string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 const (
@@ -22,6 +23,8 @@ type scale struct {
 	// base is small calls through a gateway with one node, and baseMemory what that holds when idle.
 	base       *load
 	baseMemory int64
+	// startCPU is what it took to load the full size.
+	startCPU time.Duration
 	// memoryRows wait for the table of CPU to end.
 	memoryRows [][]string
 }
@@ -54,6 +57,7 @@ func (b *bench) scale(ctx context.Context) (err error) {
 	for _, cells := range s.memoryRows {
 		b.row(cells...)
 	}
+	b.note("Starting with %d nodes and loading their tools took %.1f s of CPU.", b.size, s.startCPU.Seconds())
 	return nil
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"mcpedge/scripts/internal/process"
 )
 
 const (
@@ -32,6 +34,11 @@ func (s *scale) manyNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	usage, err := process.ReadUsage(full.ID())
+	if err != nil {
+		return err
+	}
+	s.startCPU = usage.CPU
 	small, err := full.calls(ctx, fmt.Sprintf("small call with %d nodes", s.size), nil, s.connections, smallTool)
 	if err != nil {
 		return err
