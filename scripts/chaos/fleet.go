@@ -32,8 +32,8 @@ type fleet struct {
 	binary, dir string
 
 	consul   *consultest.Agent
-	replicas []*process
-	gateways []*process
+	replicas []*member
+	gateways []*member
 	proxy    *proxy
 	revision int
 }
@@ -53,8 +53,8 @@ func (f *fleet) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.replicas = []*process{{name: "replica-1", port: ports[0]}, {name: "replica-2", port: ports[1]}, {name: "replica-3", port: ports[2]}}
-	f.gateways = []*process{{name: "gateway-1", port: ports[3]}, {name: "gateway-2", port: ports[4]}}
+	f.replicas = []*member{{name: "replica-1", port: ports[0]}, {name: "replica-2", port: ports[1]}, {name: "replica-3", port: ports[2]}}
+	f.gateways = []*member{{name: "gateway-1", port: ports[3]}, {name: "gateway-2", port: ports[4]}}
 	if f.proxy, err = startProxy(ctx, f.gateways); err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (f *fleet) stop() {
 	}
 }
 
-func (f *fleet) startReplica(replica *process) error {
+func (f *fleet) startReplica(replica *member) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (f *fleet) awaitConfig(ctx context.Context) error {
 }
 
 // listNodes returns the gateway's reply, or nothing if it gives none.
-func listNodes(gateway *process) string {
+func listNodes(gateway *member) string {
 	const request = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list_nodes"}}`
 	client := http.Client{Timeout: callDeadline}
 	response, err := client.Post("http://"+loopback(gateway.port)+"/mcp", "application/json", strings.NewReader(request))

@@ -31,7 +31,7 @@ type backend struct {
 	ready   atomic.Bool
 }
 
-func startProxy(ctx context.Context, gateways []*process) (*proxy, error) {
+func startProxy(ctx context.Context, gateways []*member) (*proxy, error) {
 	listener, err := net.Listen("tcp", loopback(0))
 	if err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (s *scenario) play(ctx context.Context) error {
 	return nil
 }
 
-func (s *scenario) restartReplica(ctx context.Context, replica *process) error {
+func (s *scenario) restartReplica(ctx context.Context, replica *member) error {
 	from := time.Now()
 	replica.kill()
 	s.faults = append(s.faults, fault{what: "killed", replica: replica.name, from: from, until: time.Now()})
@@ -72,7 +72,7 @@ func (s *scenario) restartReplica(ctx context.Context, replica *process) error {
 }
 
 // moveReplica shows that the gateways follow Consul: only it knows the new address.
-func (s *scenario) moveReplica(ctx context.Context, replica *process) error {
+func (s *scenario) moveReplica(ctx context.Context, replica *member) error {
 	ports, err := consultest.FreePorts(1)
 	if err != nil {
 		return err
@@ -81,15 +81,15 @@ func (s *scenario) moveReplica(ctx context.Context, replica *process) error {
 	return s.restartReplica(ctx, replica)
 }
 
-func (s *scenario) hangReplica(ctx context.Context, replica *process) error {
+func (s *scenario) hangReplica(ctx context.Context, replica *member) error {
 	from := time.Now()
-	if err := replica.signal(syscall.SIGSTOP); err != nil {
+	if err := replica.Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
 	if err := pause(ctx, hangTime); err != nil {
 		return err
 	}
-	if err := replica.signal(syscall.SIGCONT); err != nil {
+	if err := replica.Signal(syscall.SIGCONT); err != nil {
 		return err
 	}
 	s.faults = append(s.faults, fault{what: "hung", replica: replica.name, from: from, until: time.Now()})
@@ -116,7 +116,7 @@ func (s *scenario) reload(ctx context.Context) error {
 }
 
 func (s *scenario) rollGateway(ctx context.Context, i int) error {
-	if err := s.fleet.gateways[i].terminate(ctx); err != nil {
+	if err := s.fleet.gateways[i].Terminate(stepTimeout); err != nil {
 		return err
 	}
 	return s.fleet.startGateway(ctx, i)
@@ -146,7 +146,7 @@ func (s *scenario) awaitAllServing(ctx context.Context) error {
 }
 
 // awaitServing returns once the replica has run one more call.
-func (s *scenario) awaitServing(ctx context.Context, replica *process) error {
+func (s *scenario) awaitServing(ctx context.Context, replica *member) error {
 	served := func() (count int) {
 		runs, _ := readLedger(s.fleet.ledger()) // An error counts as none, and shows at the end.
 		for _, by := range runs {
