@@ -94,10 +94,10 @@ func TestFindsTheRightTool(t *testing.T) {
 		{"two words that are one", "log in", "code/login"},
 		{"word forms", "erasing", "files/delete_file"},
 		{"word forms", "copied repositories", "code/clone"},
-		{"swapped letters", "direcotry", "files/listDirectoryURLs"},
+		{"swapped letters", "dircetory", "files/listDirectoryURLs"},
 		{"a missing letter", "subtiles", "video/captions"},
 		{"a wrong first letter", "barcel", "shop/track"},
-		{"a typo in the ending that stemming drops", "notificaiton", "code/send_notification"},
+		{"a typo in the ending that stemming drops", "notificatoin", "code/send_notification"},
 		{"two typos in a long word", "notefikation", "code/send_notification"},
 		{"a typo in another form of the word", "parcells", "shop/track"},
 		{"the start of a word", "subt", "video/captions"},
@@ -136,7 +136,7 @@ func TestExactNameComesFirst(t *testing.T) {
 		node("search", "search_search: Search, search and search.", "getUser: x", "user_get: Get user."),
 		node("z", "search: Looks.", "get_user: x", "about: x", "查询: x"))
 	for query, want := range map[string]string{
-		"search": "z/search", " Search ": "z/search", "about": "z/about", "查询": "z/查询",
+		"search": "z/search", "SEARCH?": "z/search", "about": "z/about", "查询": "z/查询",
 		"get_user": "z/get_user", "getUser": "search/getUser",
 	} {
 		expect(t, find(t, x, Query{Text: query, Limit: 1}), want)
