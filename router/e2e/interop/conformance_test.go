@@ -122,8 +122,9 @@ func whole(t *testing.T, config string) string {
 	gateway := Start(t, config)
 	target, err := url.Parse(gateway.URL + "?name=n")
 	Must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target) // which keeps the client's Host
-	proxy.Transport, proxy.ErrorLog = gateway.HTTP.Transport, log.New(io.Discard, "", 0) // it logs each stream that a client leaves
+	// This proxy keeps the client's Host, and would log each stream that a client leaves.
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport, proxy.ErrorLog = gateway.HTTP.Transport, log.New(io.Discard, "", 0)
 	return ServeHTTP(t, proxy) + "/mcp"
 }
 

@@ -51,7 +51,7 @@ func installed(t *testing.T, file string) string {
 // in prepares the command with a folder and a home of its own, and no other environment than env.
 func (c command) in(ctx context.Context, dir string, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c[0], c[1:]...)
-	cmd.Dir, cmd.Env = dir, append(env, "HOME="+dir)
+	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + dir}, env...)
 	return cmd
 }
 
