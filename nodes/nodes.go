@@ -73,4 +73,7 @@ type Published struct {
 	Program     Program
 	// Version names the program's code. Its tool list is cached under it.
 	Version string
+	// Unpinned exempts the node from defaults.pin, because its tools change
+	// only by a caller's own request to the gateway.
+	Unpinned bool
 }

@@ -65,9 +65,11 @@ func (p publisher) put(node nodes.Published) {
 	}
 	entry.Published, entry.visibleTo = node, p.visibleTo
 	table.nodes.Store(node.ID, entry)
-	p.merger.Apply(discovery.Runtime, discovery.Change{Put: []discovery.Node{
-		{ID: node.ID, Description: node.Description, Source: "runtime", Backend: entry.number},
-	}})
+	described := discovery.Node{ID: node.ID, Description: node.Description, Source: "runtime", Backend: entry.number}
+	if node.Unpinned {
+		described.Pin = new(false)
+	}
+	p.merger.Apply(discovery.Runtime, discovery.Change{Put: []discovery.Node{described}})
 }
 
 func (p publisher) Withdraw(id string) {

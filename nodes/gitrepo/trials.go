@@ -83,7 +83,10 @@ func (t *Trials) publish(ctx context.Context, next trial, cfg Config) error {
 	defer t.mu.Unlock()
 	i := slices.IndexFunc(t.trials, func(known trial) bool { return known.id == next.id })
 	if i < 0 || t.trials[i].commit != next.commit {
-		node := nodes.Published{ID: next.id, Description: "A repository in test mode", Program: t.Cache.pinned(cfg, next.commit), Version: next.commit + "-" + digest(cfg)}
+		node := nodes.Published{
+			ID: next.id, Description: "A repository in test mode", Unpinned: true,
+			Program: t.Cache.pinned(cfg, next.commit), Version: next.commit + "-" + digest(cfg),
+		}
 		if err := t.Publisher.Publish(ctx, node); err != nil {
 			return err
 		}

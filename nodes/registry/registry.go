@@ -153,7 +153,7 @@ func (r *Registry) publish(ctx context.Context) error {
 	if r.published {
 		return nil
 	}
-	err := r.publisher.Publish(ctx, nodes.Published{ID: nodeID, Description: description, Hosted: r.hosted})
+	err := r.publisher.Publish(ctx, nodes.Published{ID: nodeID, Description: description, Hosted: r.hosted, Unpinned: true})
 	r.published = err == nil
 	return err
 }

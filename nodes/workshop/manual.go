@@ -53,7 +53,7 @@ Example: {"limit":5}`)
 Example: {"schedule_id":"k3v7q2m5x4c6b2na"}`)
 	add(w, server, "delete", w.delete, destroys, `Delete a built tool with all its versions or, without name, a whole project with its stored data. This cannot be undone.
 Example: {"project":"expenses","name":"add"}`)
-	return nodes.Published{ID: ID, Description: description, Hosted: &nodes.Hosted{Server: server}}
+	return nodes.Published{ID: ID, Description: description, Hosted: &nodes.Hosted{Server: server}, Unpinned: true}
 }
 
 func onlyTools() *mcp.ServerCapabilities {

@@ -101,7 +101,7 @@ func (w *Workshop) refreshProject(ctx context.Context, heading project.Heading) 
 	node.outline.Store(outline)
 	w.projects.Store(heading.Name, node)
 	w.serveLiveTools(node, outline)
-	err = w.gateway.Publisher.Publish(ctx, nodes.Published{ID: nodeOf(heading.Name), Description: node.describe(), Hosted: &node.hosted})
+	err = w.gateway.Publisher.Publish(ctx, nodes.Published{ID: nodeOf(heading.Name), Description: node.describe(), Hosted: &node.hosted, Unpinned: true})
 	if err == nil {
 		node.heading = heading
 	}

@@ -64,3 +64,15 @@ func TestPinningByReloadOutlastsARestart(t *testing.T) {
 		return strings.Contains(g.Do("GET", "/api/pins", "").Body, `"tool":"upload","kind":"new"`)
 	})
 }
+
+func TestToolsAddedThroughTheGatewayNeedNoApproval(t *testing.T) {
+	service := gatewaytest.ServeHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "sunny") }))
+	ops := gatewaytest.Start(t, registryOn+"workshop: {enabled: true}\ndefaults: {pin: true}").As(opsKey)
+
+	ops.Do("POST", "/api/register-tool", fmt.Sprintf(`{"name":"forecast","description":"Tells the weather","url":%q,"inputSchema":{"type":"object"}}`, service))
+	gatewaytest.Contains(t, ops.MustCall("registry", "forecast", "{}"), "sunny")
+	ops.MustCall("workshop", "build", `{"project":"lab","name":"answer","description":"Answers","code":"return 42"}`)
+	ops.MustCall("workshop", "publish", `{"project":"lab","name":"answer"}`)
+	gatewaytest.Contains(t, ops.MustCall("workshop.lab", "answer", "{}"), "42")
+	gatewaytest.Contains(t, ops.Do("GET", "/api/pins", "").Body, `"pending":[]`)
+}
