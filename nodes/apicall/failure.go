@@ -23,6 +23,8 @@ const (
 	maxMessage = 4 << 10
 	// shortestSecret keeps a password like "a" from blanking every message.
 	shortestSecret = 4
+	// shortestDistinct is a length at which data does not hold a secret by chance.
+	shortestDistinct = 12
 )
 
 // UnreachableError is a request that got no whole reply. It names no URL,
@@ -114,6 +116,11 @@ func (s Secrets) Hide(text string) string {
 		}
 	}
 	return text
+}
+
+// Distinct returns the secrets that can be blanked in data without harming it.
+func (s Secrets) Distinct() Secrets {
+	return slices.DeleteFunc(slices.Clone(s), func(secret string) bool { return len(secret) < shortestDistinct })
 }
 
 // Result turns an error into a tool result with the secrets hidden. Only an

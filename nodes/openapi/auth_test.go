@@ -37,6 +37,22 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 	}
 }
 
+func TestSuccessfulReplyLosesTheKeyButNoData(t *testing.T) {
+	for key, want := range map[string]string{
+		"a-long/s3cret-key": `{"next":"/a?token=[hidden]","state":"test"}`,
+		"test":              `{"next":"/a?token=test","state":"test"}`,
+	} {
+		cfg := Config{Spec: spec(t, simple), Auth: Auth{APIKey: &APIKey{Value: key, Name: "token", In: "query"}}}
+		n := start(t, cfg, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", jsonType)
+			fmt.Fprintf(w, `{"next":%q,"state":"test"}`, r.RequestURI)
+		})
+		if got := n.call("get_a", "{}").Text; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestClientCredentials(t *testing.T) {
 	var issued, oldestValid atomic.Int32
 	issuer := record(t, func(w http.ResponseWriter, r *http.Request) {

@@ -36,6 +36,10 @@ func (op *operation) result(resp *http.Response, secrets apicall.Secrets) (*mcp.
 		content = &mcp.TextContent{Text: apicall.Status(resp) + ": this redirect was not followed."}
 	case len(data) > 0:
 		content = contentOf(resp.Header, data)
+		// Links to the next page often repeat the query, with the API key in it.
+		if text, isText := content.(*mcp.TextContent); isText {
+			text.Text = secrets.Distinct().Hide(text.Text)
+		}
 	}
 	result := &mcp.CallToolResult{Content: []mcp.Content{content}}
 	var headers []string
