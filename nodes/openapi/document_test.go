@@ -115,7 +115,7 @@ paths:
 		"GET /style": `"matrix"`, "GET /header": "not valid for a header", "GET /brace/{id": "braces", "/item": "leads nowhere",
 		"GET /text": "not an object", "TRACE /trace": "credentials", "GET /multiplied": "100000 parts", "GET /large": "1.0 MiB", "/twice": "twice",
 	})
-	if got := loaded.names(); got != "last good" || loaded.report.Tools != 2 {
+	if got := loaded.names(); got != "last good" || strings.Join(loaded.report.Tools, " ") != got {
 		t.Errorf("tools: %s", got)
 	}
 }

@@ -114,7 +114,7 @@ func (l *loader) convertAll(ctx context.Context, cfg Config) error {
 			return err
 		}
 	}
-	l.report.Tools, l.report.Warnings = len(l.tools), cfg.unmatched(entries)
+	l.report.Warnings = cfg.unmatched(entries)
 	switch skipped := l.report.Skipped; {
 	case len(l.tools) > 0:
 		return nil
@@ -148,6 +148,7 @@ func (l *loader) convert(ctx context.Context, e entry) error {
 	}
 	t := tool{definition, builder.op}
 	l.tools, l.bytes = append(l.tools, t), l.bytes+t.size()
+	l.report.Tools = append(l.report.Tools, t.Name)
 	return nil
 }
 

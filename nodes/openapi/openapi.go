@@ -20,8 +20,8 @@ const pageBytes = 8 << 20
 
 // Report says what became of a document's operations.
 type Report struct {
-	// Tools is the number of operations that became tools.
-	Tools int `json:"tools"`
+	// Tools names the tools that operations became.
+	Tools []string `json:"tools"`
 	// Excluded is the number that the config's filters left out.
 	Excluded int `json:"excluded"`
 	// Skipped lists those that could not be converted.

@@ -45,7 +45,7 @@ func TestFilters(t *testing.T) {
 	} {
 		cfg.Spec = library
 		loaded := mustLoad(t, cfg)
-		if got := loaded.names(); got != want || loaded.report.Tools+loaded.report.Excluded != 9 {
+		if got := loaded.names(); got != want || len(loaded.report.Tools)+loaded.report.Excluded != 9 {
 			t.Errorf("got %s, want %s; %+v", got, want, loaded.report)
 		}
 	}
