@@ -12,7 +12,7 @@ import (
 // Routes adds the API's routes. They do not check who asks.
 func (a *Admin) Routes(mux *http.ServeMux) {
 	mux.HandleFunc("GET /api/nodes", func(w http.ResponseWriter, _ *http.Request) {
-		var reports []pool.Report
+		var reports []nodeReport
 		for _, node := range a.Pool.Nodes() {
 			reports = append(reports, a.report(node))
 		}
@@ -43,9 +43,20 @@ func (a *Admin) withNode(handle func(http.ResponseWriter, *http.Request, *pool.N
 	}
 }
 
-func (a *Admin) report(node *pool.Node) pool.Report {
-	report := node.Report()
-	report.LastError = a.Redact(report.LastError)
+// lastOutputSize is room for the end of a stack trace.
+const lastOutputSize = 1 << 10
+
+type nodeReport struct {
+	pool.Report
+	// LastOutput is the end of a failing node's log, which tells why a process ended.
+	LastOutput string `json:"last_output,omitempty"`
+}
+
+func (a *Admin) report(node *pool.Node) nodeReport {
+	report := nodeReport{Report: node.Report()}
+	if report.LastError != "" {
+		report.LastError, report.LastOutput = a.Redact(report.LastError), a.Redact(node.Output.Tail(lastOutputSize))
+	}
 	for i := range report.Replicas {
 		report.Replicas[i].LastError = a.Redact(report.Replicas[i].LastError)
 	}

@@ -17,6 +17,7 @@ import { percent } from "./format.js";
  * @property {number} queued
  * @property {number} sessions
  * @property {string} [last_error]
+ * @property {string} [last_output]
  * @property {Replica[]} replicas
  */
 /** @typedef {ReturnType<typeof assess>} FleetNode */

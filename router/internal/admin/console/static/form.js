@@ -47,12 +47,12 @@ function field(name, schema, required) {
     input,
     typeof schema.description === "string" && h("small", { class: "muted" }, clip(schema.description, 1000)));
 
-  /** Returns the object's member, or none if the input is empty. */
-  function member() {
+  /** Returns the object's member, or none if the input is empty. @param {boolean} checked */
+  function member(checked) {
     const isText = type === "string" && !choices.length;
     const text = isText ? input.value : input.value.trim();
     if (text === "") return [];
-    if (!isText) parsed(text, name);
+    if (checked && !isText) parsed(text, name);
     return [`${JSON.stringify(name)}:${isText ? JSON.stringify(text) : text}`];
   }
   return { element, member };
@@ -63,25 +63,26 @@ export function schemaForm(schema) {
   const { properties, required } = asObject(schema);
   const listed = Object.entries(asObject(properties));
   const fields = listed.length > maxFields ? [] : listed.map(([name, property]) => field(name, plainSchema(property), asArray(required).includes(name)));
-  const fromFields = () => `{${fields.flatMap(({ member }) => member()).join(",")}}`;
+  const fromFields = (/** @type {boolean} */ checked) => `{${fields.flatMap(({ member }) => member(checked)).join(",")}}`;
 
   const inputs = h("fieldset", {}, fields.map(({ element }) => element));
   const editor = h("textarea", { class: "json", "aria-label": "Arguments as JSON", spellcheck: "false" });
   const asJSON = h("input", { type: "checkbox", checked: listed.length > maxFields });
+  let copied = "";
   function switchEditor() {
     inputs.hidden = inputs.disabled = asJSON.checked;
     editor.hidden = !asJSON.checked;
-    try {
-      editor.value = indent(fromFields());
-    } catch {
-      editor.value = "{}"; // the field that is not JSON keeps its text
+    // What was typed into the editor stays, unless the fields have changed since.
+    if (asJSON.checked && copied !== fromFields(false)) {
+      copied = fromFields(false);
+      editor.value = indent(copied);
     }
   }
   asJSON.addEventListener("change", switchEditor);
   switchEditor();
 
   function read() {
-    if (!asJSON.checked) return fromFields();
+    if (!asJSON.checked) return fromFields(true);
     parsed(editor.value, "The arguments");
     return editor.value;
   }

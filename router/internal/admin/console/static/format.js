@@ -32,6 +32,9 @@ export function clip(text, limit) {
   return text.length <= limit ? text : `${text.slice(0, limit)}… (${count(text.length - limit, "more character")})`;
 }
 
+// eslint-disable-next-line no-control-regex -- terminal colours start with ESC
+export const withoutColours = (/** @type {string} */ log) => log.replace(/\x1b\[[\d;]*m/g, "");
+
 /** The most text of one value that goes on the page. */
 export const maxShown = 200_000;
 

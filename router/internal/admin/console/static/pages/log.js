@@ -1,12 +1,10 @@
 // Follows what a node's processes write.
 import { messageOf, request, textOf } from "../api.js";
 import { h, update } from "../dom.js";
-import { maxShown } from "../format.js";
+import { maxShown, withoutColours } from "../format.js";
 import { repeat } from "../live.js";
 import { notice } from "../parts.js";
 
-// eslint-disable-next-line no-control-regex -- terminal colours start with ESC
-const colours = /\x1b\[[\d;]*m/g;
 const restMS = 100;
 
 /** @param {string} id @param {AbortSignal} signal */
@@ -21,7 +19,7 @@ export function nodeLog(id, signal) {
       for await (const piece of textOf(response)) {
         const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
         text = (text + piece).slice(-maxShown);
-        update(output, text.replace(colours, ""));
+        update(output, withoutColours(text));
         if (atEnd) output.scrollTop = output.scrollHeight;
         // Pieces gather meanwhile, so that a talkative node cannot stall the page.
         await new Promise((resolve) => setTimeout(resolve, restMS));

@@ -2,8 +2,8 @@
 import { latencyChart, rateChart } from "../chart.js";
 import { h, update } from "../dom.js";
 import { fleet, sum, watchFleet } from "../fleet.js";
-import { clip, count, number, percent, time } from "../format.js";
-import { badge, empty, nodeLink, notice, table } from "../parts.js";
+import { clip, count, number, percent, time, withoutColours } from "../format.js";
+import { badge, empty, nodeAddress, nodeLink, notice, table } from "../parts.js";
 
 /** @typedef {import("../fleet.js").FleetNode} FleetNode */
 
@@ -88,7 +88,7 @@ function nodeList(choose) {
   return [
     table("Nodes", shown, (node) => node.node_id, {
       Status: (node) => (node.urgency === 1 ? badge("failing", "warn") : badge(node.status)),
-      Node: (node) => [nodeLink(node.node_id), remark(node)],
+      Node: (node) => [nodeLink(node.node_id), remark(node), lastWords(node)],
       Source: (node) => node.source,
       Replicas: replicas,
       Breaker: breakers,
@@ -108,6 +108,14 @@ function remark({ trouble, urgency, description, replicas }) {
   const past = replicas.find((replica) => replica.last_error);
   const text = past ? `Last error at ${time(past.last_error_at ?? "")}: ${past.last_error}` : description;
   return h("p", { class: "remark muted" }, clip(text, 400));
+}
+
+/** Shows the end of a failing process's log, without the repeats of its restarts. @param {FleetNode} node */
+function lastWords({ node_id, last_output }) {
+  if (!last_output) return false;
+  const lines = withoutColours(last_output).split("\n").map((line) => line.trim()).filter(Boolean);
+  const latest = lines.filter((line, i) => lines.lastIndexOf(line) === i).slice(-3);
+  return h("a", { class: "last-words", href: nodeAddress(node_id, { tab: "log" }), title: "Open the log" }, latest.map((line) => h("code", {}, line)));
 }
 
 /** @param {FleetNode} node */
