@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"strings"
 	"time"
+
+	"mcpedge/scripts/internal/process"
 )
 
 const (
@@ -13,8 +13,6 @@ const (
 	rounds         = 5
 	searchesARound = 280
 	callsARound    = 3000
-	// clockTick is the unit of /proc/PID/stat on every Linux that Go supports.
-	clockTick = 10 * time.Millisecond
 )
 
 // measureCPU compares the CPU time of a search and of a forwarded call. The
@@ -49,26 +47,14 @@ func measureCPU(ctx context.Context, g *gateway, binary, mocksURL string, server
 }
 
 func (g *gateway) addCPU(total *time.Duration, first, count int, request func(i int) error) error {
-	before, err := g.cpuTime()
+	before, err := process.ReadUsage(g.ID())
 	for i := first; i < first+count && err == nil; i++ {
 		err = request(i)
 	}
 	if err != nil {
 		return err
 	}
-	after, err := g.cpuTime()
-	*total += after - before
+	after, err := process.ReadUsage(g.ID())
+	*total += after.CPU - before.CPU
 	return err
-}
-
-func (g *gateway) cpuTime() (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", g.process.Process.Pid))
-	if err != nil {
-		return 0, fmt.Errorf("-cpu needs Linux: %w", err)
-	}
-	// utime and stime are fields 14 and 15; the name, field 2, may hold spaces.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system int64
-	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return time.Duration(user+system) * clockTick, err
 }

@@ -6,56 +6,46 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
+
+	"mcpedge/scripts/internal/process"
 )
 
 const loadTimeout = 10 * time.Minute
 
 // A gateway is a running mcpedge, with every setting at its default.
 type gateway struct {
-	url     string
-	folder  string
-	process *exec.Cmd
-	log     bytes.Buffer
-	exited  chan struct{}
+	*process.Process
+	url, folder string
 }
 
 // startGateway returns once every server's tools are loaded.
 func startGateway(ctx context.Context, binary string, servers catalog, mocksURL string) (*gateway, error) {
-	address, err := freeAddress(ctx)
+	address, err := process.FreeAddress()
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{url: "http://" + address + "/mcp", exited: make(chan struct{})}
+	g := &gateway{url: "http://" + address + "/mcp"}
 	if g.folder, err = os.MkdirTemp("", "mcpedge-eval"); err != nil {
 		return nil, err
 	}
-	if err = g.start(ctx, binary, address, servers, mocksURL); err != nil {
+	if err = g.start(binary, address, servers, mocksURL); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(g.folder))
 	}
 	if err = g.awaitTools(ctx, len(servers)); err != nil {
+		log, _ := os.ReadFile(g.logPath()) // It only adds to the error.
 		g.stop()
-		return nil, fmt.Errorf("%w\n%s", err, &g.log)
+		return nil, fmt.Errorf("%w\n%s", err, log)
 	}
 	return g, nil
 }
 
-func freeAddress(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
+func (g *gateway) logPath() string { return filepath.Join(g.folder, "log") }
 
-func (g *gateway) start(ctx context.Context, binary, address string, servers catalog, mocksURL string) error {
+func (g *gateway) start(binary, address string, servers catalog, mocksURL string) (err error) {
 	config := fmt.Appendf(nil, "listen: %s\nnodes:\n", address)
 	for i, s := range servers {
 		config = fmt.Appendf(config, "  - {id: %q, url: \"%s/%d\"}\n", s.id, mocksURL, i)
@@ -64,40 +54,25 @@ func (g *gateway) start(ctx context.Context, binary, address string, servers cat
 	if err := os.WriteFile(path, config, 0o600); err != nil {
 		return err
 	}
-	g.process = exec.CommandContext(ctx, binary, "serve", "--config", path)
-	g.process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "MCP") })
-	g.process.Stderr = &g.log
-	if err := g.process.Start(); err != nil {
+	if g.Process, err = process.Start(g.logPath(), nil, binary, "serve", "--config", path); err != nil {
 		return fmt.Errorf("%w; run make build first", err)
 	}
-	go func() {
-		_ = g.process.Wait()
-		close(g.exited)
-	}()
 	return nil
 }
 
 func (g *gateway) stop() {
-	_ = g.process.Process.Kill()
-	<-g.exited
+	g.Kill()
 	_ = os.RemoveAll(g.folder)
 }
 
 func (g *gateway) awaitTools(ctx context.Context, nodes int) error {
-	deadline := time.After(loadTimeout)
-	for {
+	return g.Await(ctx, loadTimeout, func() error {
 		loaded, err := g.loadedNodes(ctx)
 		if loaded == nodes {
 			return nil
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-g.exited:
-			return errors.New("the gateway stopped")
-		case <-deadline:
-			return errors.Join(fmt.Errorf("only %d of %d nodes loaded", loaded, nodes), err)
-		}
-	}
+		return errors.Join(fmt.Errorf("only %d of %d nodes loaded", loaded, nodes), err)
+	})
 }
 
 // loadedNodes counts nodes up to the first that has no tools yet.
