@@ -53,6 +53,9 @@ func write(t *testing.T, dir, name, content string) string {
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	unit, err := os.ReadFile("systemd/mcpedge.service")
 	must(t, err)
+	if !strings.Contains(string(unit), "\nDelegate=yes\n") {
+		t.Error("without Delegate=yes, confined programs get no cgroup")
+	}
 	// systemd-analyze wants the program to exist, and only warns of a bad key.
 	installed := write(t, t.TempDir(), "mcpedge.service", strings.ReplaceAll(string(unit), "/usr/bin/mcpedge", "/bin/sh"))
 	output, err := exec.Command("systemd-analyze", "verify", installed).CombinedOutput()
