@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,7 +32,10 @@ func Postgres(t testing.TB) string {
 	dir := serverFolder(t)
 	initdb := unprivileged(dir, "initdb", "-D", "data", "-U", "mcpedge", "--pwfile=password",
 		"--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync")
-	if output, err := initdb.CombinedOutput(); err != nil {
+	runtime.LockOSThread()
+	output, err := initdb.CombinedOutput()
+	runtime.UnlockOSThread()
+	if err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	port := freePort(t)
@@ -59,6 +63,7 @@ func serverFolder(t testing.TB) string {
 }
 
 // unprivileged prepares a command of PostgreSQL's, which refuses to run as root.
+// It dies with the thread that starts it, so that must stay locked until it ends.
 func unprivileged(dir, name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir = dir
@@ -85,26 +90,36 @@ func serve(t testing.TB, server *exec.Cmd) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	var log strings.Builder
-	ready := false
-	for lines := bufio.NewScanner(stderr); !ready && lines.Scan(); {
-		fmt.Fprintln(&log, lines.Text())
-		ready = strings.Contains(lines.Text(), "ready to accept connections")
-	}
-	ended := make(chan struct{})
+	started, ended := make(chan error), make(chan struct{})
 	go func() {
 		defer close(ended)
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := server.Start(); err != nil {
+			started <- err
+			return
+		}
+		started <- awaitReady(stderr)
 		_, _ = io.Copy(io.Discard, stderr)
 		_ = server.Wait()
 	}()
+	if err := <-started; err != nil {
+		<-ended
+		t.Fatalf("postgres did not start: %v", err)
+	}
 	t.Cleanup(func() {
 		_ = server.Process.Signal(syscall.SIGQUIT)
 		<-ended
 	})
-	if !ready {
-		t.Fatalf("postgres did not start:\n%s", &log)
+}
+
+func awaitReady(stderr io.Reader) error {
+	var log strings.Builder
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if strings.Contains(lines.Text(), "ready to accept connections") {
+			return nil
+		}
+		fmt.Fprintln(&log, lines.Text())
 	}
+	return fmt.Errorf("it ended, and said:\n%s", &log)
 }
