@@ -97,7 +97,7 @@ type readInput struct {
 }
 
 func (w *Workshop) read(ctx context.Context, caller nodes.Caller, in readInput) (any, error) {
-	p, err := w.shelf.Find(ctx, caller.Name, projectName(in.Project), project.Run)
+	p, err := w.findVisible(ctx, caller.Name, projectName(in.Project), in.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -108,11 +108,30 @@ func (w *Workshop) read(ctx context.Context, caller nodes.Caller, in readInput) 
 			History []project.Entry `json:"history"`
 		}{version, history}, err
 	}
-	w.showChange() // another replica may just have made one
 	outline := w.outline(p.Name)
 	listed, err := w.list(ctx, caller.Name, outline)
 	if listed.Right == project.Own {
 		listed.Grants = outline.Grants
 	}
 	return listed, err
+}
+
+// findVisible returns a project, unless the access rules hide it, or the tool
+// if one is named, from a caller who has only been granted to run it.
+func (w *Workshop) findVisible(ctx context.Context, caller, name, tool string) (project.Project, error) {
+	p, err := w.shelf.Find(ctx, caller, name, project.Run)
+	if err != nil {
+		return p, err
+	}
+	w.showChange() // another replica may just have made one
+	if p.Right >= project.Edit {
+		return p, nil
+	}
+	if _, err := w.gateway.Router.Tools(ctx, nodeOf(name)); err != nil {
+		return p, project.Unknown(name)
+	}
+	if tool != "" && !w.gateway.Router.Allows(ctx, nodeOf(name), tool) {
+		return p, p.UnknownTool(tool)
+	}
+	return p, nil
 }

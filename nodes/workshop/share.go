@@ -53,6 +53,9 @@ type acceptInput struct {
 }
 
 func (w *Workshop) accept(ctx context.Context, caller nodes.Caller, in acceptInput) (any, error) {
-	err := w.shelf.Accept(ctx, caller.Name, projectName(in.Project), in.Name, in.Calls)
+	p, err := w.findVisible(ctx, caller.Name, projectName(in.Project), in.Name)
+	if err == nil {
+		err = w.shelf.Accept(ctx, caller.Name, p.Name, in.Name, in.Calls)
+	}
 	return map[string]any{"accepted": in.Calls}, err
 }

@@ -61,9 +61,14 @@ func find(ctx context.Context, from store.Querier, caller, name string, needed R
 		return Project{}, err
 	}
 	if found.Right == None {
-		return Project{}, refusal.New(nodes.UnknownNode, "You have no project %q. catalog lists those that you can use.", name)
+		return Project{}, Unknown(name)
 	}
 	return found, found.require(needed)
+}
+
+// Unknown is the refusal for a project that does not exist, or is hidden from the caller.
+func Unknown(name string) error {
+	return refusal.New(nodes.UnknownNode, "You have no project %q. catalog lists those that you can use.", name)
 }
 
 // lookUp returns the zero Project if there is none of that name.

@@ -140,7 +140,7 @@ func historyOf(ctx context.Context, from store.Querier, p Project, tool string) 
 	history, err := store.Select(ctx, from, func(e *Entry) []any { return []any{&e.Number, &e.State, &e.Author} },
 		`SELECT version, state, author FROM workshop_versions WHERE project = $1 AND tool = $2 ORDER BY version DESC`, p.ID, tool)
 	if err == nil && len(history) == 0 {
-		return nil, p.unknownTool(tool)
+		return nil, p.UnknownTool(tool)
 	}
 	return history, err
 }
@@ -154,8 +154,9 @@ func pick(history []Entry, number int) (Entry, error) {
 	return Entry{}, refusal.Invalid("There is no version %d; the newest is %d.", number, history[0].Number)
 }
 
-func (p Project) unknownTool(tool string) error {
-	return refusal.New(nodes.UnknownTool, "The project %q has no such tool as %q. catalog lists its tools.", p.Name, tool)
+// UnknownTool is the refusal for a tool that does not exist, or is hidden from the caller.
+func (p Project) UnknownTool(tool string) error {
+	return refusal.New(nodes.UnknownTool, "The project %q has no such tool as %.100q. catalog lists its tools.", p.Name, tool)
 }
 
 // Read returns a version of a tool, the newest if number is 0, and the tool's
@@ -167,7 +168,7 @@ func (s *Shelf) Read(ctx context.Context, p Project, tool string, number int) (V
 	}
 	if p.Right < Edit {
 		if history = slices.DeleteFunc(history, func(e Entry) bool { return e.State != Live }); len(history) == 0 {
-			return Version{}, nil, p.unknownTool(tool)
+			return Version{}, nil, p.UnknownTool(tool)
 		}
 	}
 	chosen, err := pick(history, number)
@@ -192,7 +193,7 @@ func versionWhere(ctx context.Context, from store.Querier, p Project, tool, cond
 		return Version{}, err
 	}
 	if len(found) == 0 {
-		return Version{}, p.unknownTool(tool)
+		return Version{}, p.UnknownTool(tool)
 	}
 	return found[0], nil
 }

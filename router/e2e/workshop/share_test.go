@@ -91,6 +91,24 @@ func TestSharedToolHasOnlyTheRunnersDeclaredRights(t *testing.T) {
 	wantText(t, via(bob, "", ""), `["list_issues"]`)
 }
 
+func TestAccessRulesHideGrantedToolsFromReadAndAccept(t *testing.T) {
+	g := gatewaytest.Start(t, keys(`deny: ["workshop.lab/hidden", "workshop.vault/*"]`)+enabled)
+	ann, bob := as(g.Client, "ann"), as(g.Client, "bob")
+	for _, tool := range [][2]string{{"lab", "open"}, {"lab", "hidden"}, {"vault", "hidden"}} {
+		ann.ship(tool[0], tool[1], "return 'the code'", "issues/*")
+		ann.do("grant", fields{"project": tool[0], "caller": "*"})
+	}
+	wantIn(t, bob.do("read", fields{"project": "lab", "name": "open"}), "the code", true)
+	for verb, more := range map[string]string{"read": "", "accept": `,"calls":["chat/post"]`} {
+		try := func(project, name string) gatewaytest.Reply {
+			return bob.Call("workshop", verb, fmt.Sprintf(`{"project":%q,"name":%q%s}`, project, name, more))
+		}
+		wantFailure(t, try("lab", "hidden"), nodes.UnknownTool, strings.ReplaceAll(try("lab", "absent").Text(), "absent", "hidden"))
+		wantFailure(t, try("vault", "hidden"), nodes.UnknownNode, strings.ReplaceAll(try("absent", "hidden").Text(), "absent", "vault"))
+	}
+	wantFailure(t, bob.try("read", fields{"project": "vault"}), nodes.UnknownNode, "")
+}
+
 func TestBuild(t *testing.T) {
 	ann := as(gatewaytest.Start(t, keys("")+enabled).Client, "ann")
 	build := func(code string, sample any) gatewaytest.Reply {
