@@ -26,6 +26,9 @@ const (
 	maxDescription = 4 * setting.KiB
 	maxSchema      = 64 * setting.KiB
 	maxSchemaDepth = 32
+	// maxChecking bounds a schema's bytes times the arguments'. The validator runs
+	// in the gateway, cannot be stopped, and may apply every part to every value.
+	maxChecking = 1 << 30
 )
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
@@ -137,6 +140,10 @@ func resolve(written json.RawMessage) (*jsonschema.Resolved, error) {
 // Arguments checks a call's arguments against the input schema, and fills in
 // the defaults of those that are left out.
 func (d Definition) Arguments(given json.RawMessage) (json.RawMessage, error) {
+	if limit := setting.Size(maxChecking / max(len(d.InputSchema), 1)); len(given) > int(limit) {
+		return nil, refusal.New(nodes.TooLarge, "The arguments are %s, and with its input schema %s takes at most %s. Pass less, or build it with a shorter schema.",
+			setting.Size(len(given)), d.Name, limit)
+	}
 	schema, err := resolve(d.InputSchema)
 	if err != nil {
 		return nil, err

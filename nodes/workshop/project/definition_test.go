@@ -69,3 +69,17 @@ func TestArguments(t *testing.T) {
 		wantRefusal(t, err, nodes.InvalidArguments, "id")
 	}
 }
+
+func TestCheckingArgumentsIsBounded(t *testing.T) {
+	arguments := json.RawMessage(`{"a":[` + strings.Repeat("0,", 1<<16) + `0]}`)
+	for parts, tooLarge := range map[int]bool{0: false, 4000: true} {
+		schema := `{"type":"object","properties":{"a":{"allOf":[` + strings.Repeat(`{"items":{}},`, parts) + `{}]}}}`
+		tool, err := Definition{Name: "t", InputSchema: json.RawMessage(schema)}.Tidy()
+		if err == nil {
+			_, err = tool.Arguments(arguments)
+		}
+		if refused, _ := errors.AsType[*refusal.Error](err); (err != nil) != tooLarge || tooLarge && refused.Code != nodes.TooLarge {
+			t.Errorf("with %d parts: %v", parts, err)
+		}
+	}
+}
