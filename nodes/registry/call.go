@@ -18,6 +18,9 @@ const (
 	// runKey is the key in a result's _meta that says what the run used.
 	runKey       = "dev.mcpedge/run"
 	maxBodyShown = 2000
+	// maxWaiting calls may wait at a gate, each for maxWait.
+	maxWaiting = 256
+	maxWait    = 10 * time.Second
 )
 
 // The outcomes of a run, besides those of a limit such as time_limit.
@@ -45,8 +48,8 @@ func (r *Registry) handler(t *tool) mcp.ToolHandler {
 			return nodes.Failure{Code: nodes.Overloaded, RetryAfterMS: time.Second.Milliseconds()}.Result(
 				t.Name + " did not run: too many calls are running. Call again in a moment."), nil
 		}
-		defer t.gate.leave()
-		defer r.running.leave()
+		defer t.gate.Leave()
+		defer r.running.Leave()
 		return r.run(ctx, t, arguments), nil
 	}
 }
@@ -54,11 +57,11 @@ func (r *Registry) handler(t *tool) mcp.ToolHandler {
 func (r *Registry) admit(ctx context.Context, t *tool) bool {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	if !t.gate.enter(ctx) {
+	if !t.gate.Enter(ctx) {
 		return false
 	}
-	if !r.running.enter(ctx) {
-		t.gate.leave()
+	if !r.running.Enter(ctx) {
+		t.gate.Leave()
 		return false
 	}
 	return true
@@ -90,7 +93,7 @@ func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 
 
 // execute returns an error, worded for the model, unless the tool succeeded.
 func (r *Registry) execute(ctx context.Context, t *tool, arguments []byte) (ended sandbox.Result, err error) {
-	spec := t.spec(r.config)
+	spec := r.spec(t)
 	switch {
 	case t.URL != "":
 		return r.callService(ctx, t, spec.Limits, arguments)

@@ -127,7 +127,7 @@ func (r *Registry) vet(ctx context.Context, body []byte) (definition, error) {
 	if err := t.limits.within(r.config); err != nil || d.URL != "" {
 		return d, err
 	}
-	return d, r.sandbox.Check(ctx, t.spec(r.config))
+	return d, r.sandbox.Check(ctx, r.spec(t))
 }
 
 // changeTool returns the version that the change left current, ready to show.

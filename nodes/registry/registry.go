@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/gate"
 	"mcpedge/nodes/sandbox"
 	"mcpedge/nodes/store"
 )
@@ -45,7 +46,7 @@ type Registry struct {
 
 	hosted   *nodes.Hosted
 	services *http.Transport
-	running  *gate
+	running  *gate.Gate
 	runs     *runLog
 
 	reloading sync.Mutex
@@ -68,7 +69,7 @@ func Open(ctx context.Context, config Config, options Options) (*Registry, error
 		config: config, store: options.Store, sandbox: options.Sandbox, publisher: options.Publisher, log: options.Log,
 		hosted:   &nodes.Hosted{Server: server},
 		services: http.DefaultTransport.(*http.Transport).Clone(),
-		running:  newGate(config.MaxRunning),
+		running:  gate.New(config.MaxRunning, maxWaiting),
 		runs:     &runLog{store: options.Store, log: options.Log},
 		tools:    map[string]*tool{},
 	}

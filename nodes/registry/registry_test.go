@@ -16,6 +16,9 @@ import (
 	"time"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/gate"
+	"mcpedge/nodes/sandbox"
+	"mcpedge/nodes/setting"
 	"mcpedge/nodes/store/storetest"
 )
 
@@ -189,7 +192,7 @@ func TestRateLimitOutlastsANewVersion(t *testing.T) {
 
 func TestConcurrencyLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, busy, other, third := &Registry{running: newGate(2)}, &tool{gate: newGate(1)}, &tool{gate: newGate(1)}, &tool{gate: newGate(1)}
+		r, busy, other, third := &Registry{running: gate.New(2, maxWaiting)}, &tool{gate: gate.New(1, maxWaiting)}, &tool{gate: gate.New(1, maxWaiting)}, &tool{gate: gate.New(1, maxWaiting)}
 		admit := func(to *tool, want bool, after time.Duration) {
 			began := time.Now()
 			if got := r.admit(context.Background(), to); got != want || time.Since(began) != after {
@@ -206,9 +209,20 @@ func TestConcurrencyLimits(t *testing.T) {
 		admit(other, true, 0)
 		admit(third, false, maxWait)
 		queue.Wait()
-		time.AfterFunc(time.Second, r.running.leave)
+		time.AfterFunc(time.Second, r.running.Leave)
 		admit(third, true, time.Second)
 	})
+}
+
+func TestCapsHoldForAToolThatAsksForNothing(t *testing.T) {
+	r := &Registry{config: Config{MaxTimeout: time.Second, MaxMemory: 64 * setting.MiB}, sandbox: sandbox.New(sandbox.Config{}, sandbox.Options{})}
+	if got := r.spec(&tool{}).Limits; got.Time != time.Second || got.Memory != 64*setting.MiB {
+		t.Errorf("a program gets %s and %s", got.Time, got.Memory)
+	}
+	service := &tool{version: version{definition: definition{URL: "http://localhost/execute"}}}
+	if got := r.spec(service).Limits; got.Time != time.Second || got.Output != serviceOutput {
+		t.Errorf("a service gets %s and %s", got.Time, got.Output)
+	}
 }
 
 func TestHistoryIsBounded(t *testing.T) {

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ const (
 
 // callService posts the arguments to a running service, and describes the end as that of a program.
 func (r *Registry) callService(ctx context.Context, t *tool, bounds sandbox.Limits, arguments []byte) (ended sandbox.Result, err error) {
-	timeout, limit := cmp.Or(bounds.Time, serviceTimeout), cmp.Or(bounds.Output, serviceOutput)
+	timeout, limit := bounds.Time, bounds.Output
 	began := time.Now()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/time/rate"
 
+	"mcpedge/nodes/gate"
 	"mcpedge/nodes/sandbox"
 )
 
@@ -16,7 +17,7 @@ type tool struct {
 	version
 	schema *jsonschema.Resolved
 	limits limits
-	gate   *gate
+	gate   *gate.Gate
 	pace   *rate.Limiter
 }
 
@@ -29,7 +30,7 @@ func compile(v version) (*tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tool{version: v, schema: schema, limits: limits, gate: newGate(limits.concurrency), pace: newPace(limits.rate)}
+	t := &tool{version: v, schema: schema, limits: limits, gate: gate.New(limits.concurrency, maxWaiting), pace: newPace(limits.rate)}
 	return t, t.servable()
 }
 
@@ -58,9 +59,14 @@ func (t *tool) succeed(earlier *tool) {
 	}
 }
 
-// spec keeps to the operator's caps, which may have come down since the registration.
-func (t *tool) spec(config Config) sandbox.Spec {
-	bounds := t.limits.run
-	bounds.Time, bounds.Memory = min(bounds.Time, config.MaxTimeout), min(bounds.Memory, config.MaxMemory)
+// spec keeps to the operator's caps, which may be below a default, or have come
+// down since the registration.
+func (r *Registry) spec(t *tool) sandbox.Spec {
+	defaults := r.sandbox.Limits()
+	if t.URL != "" {
+		defaults = sandbox.Limits{Time: serviceTimeout, Output: serviceOutput}
+	}
+	bounds := t.limits.run.Or(defaults)
+	bounds.Time, bounds.Memory = min(bounds.Time, r.config.MaxTimeout), min(bounds.Memory, r.config.MaxMemory)
 	return sandbox.Spec{Command: slices.Concat(t.Command, t.Entrypoint), Image: t.Image, Env: t.Env, Network: t.Network, Limits: bounds}
 }

@@ -51,6 +51,9 @@ func New(cfg Config, opts Options) *Sandbox {
 	}
 }
 
+// Limits returns what holds for a Spec that sets none.
+func (s *Sandbox) Limits() Limits { return s.limits }
+
 // Check reports why spec could not start, without running it. It pulls an
 // image that the engine does not have.
 func (s *Sandbox) Check(ctx context.Context, spec Spec) error {

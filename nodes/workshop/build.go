@@ -70,7 +70,7 @@ func (w *Workshop) build(ctx context.Context, caller nodes.Caller, in buildInput
 }
 
 func (w *Workshop) compile(ctx context.Context, caller, code string) error {
-	outcome, err := w.pool.Run(ctx, runner.Script{Owner: caller, Code: code})
+	outcome, err := w.pool.Run(ctx, runner.Script{Caller: caller, Code: code})
 	if err == nil && outcome.Failure != nil {
 		return refusal.Invalid("The code does not compile, and was not saved. %s", locate(*outcome.Failure, code))
 	}

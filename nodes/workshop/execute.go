@@ -35,7 +35,7 @@ func (w *Workshop) execute(ctx context.Context, caller nodes.Caller, in executeI
 			return nil, err
 		}
 	}
-	return w.run(ctx, runner.Script{Owner: caller.Name, Code: in.Code, Host: reach.serve}, reach)
+	return w.run(ctx, runner.Script{Caller: caller.Name, Code: in.Code, Host: reach.serve}, reach)
 }
 
 // inToolKey marks the context of calls that a built tool makes, however deep.
@@ -44,7 +44,7 @@ type inToolKey struct{}
 // runTool runs a built tool on arguments that have been checked.
 func (w *Workshop) runTool(ctx context.Context, caller string, p project.Project, tool project.Definition, arguments []byte) (*mcp.CallToolResult, error) {
 	reach := &reach{workshop: w, caller: caller, project: p, confined: true, declared: tool.Calls.Rules()}
-	script := runner.Script{Owner: caller + "\x00" + p.ID, Code: tool.Code, Args: arguments, Host: reach.serve}
+	script := runner.Script{Caller: caller, Project: p.ID, Code: tool.Code, Args: arguments, Host: reach.serve}
 	return w.run(context.WithValue(ctx, inToolKey{}, true), script, reach)
 }
 

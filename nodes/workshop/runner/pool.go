@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/gate"
 	"mcpedge/nodes/setting"
 	"mcpedge/nodes/workshop/refusal"
 )
@@ -16,7 +16,7 @@ import (
 const (
 	// idleLife is how long a worker stays warm.
 	idleLife = 5 * time.Minute
-	// maxWaiting caps the runs that wait for a worker.
+	// maxWaiting caps the runs that wait for a worker, at each level.
 	maxWaiting = 1024
 )
 
@@ -30,10 +30,9 @@ type Limits struct {
 // Pool starts workers as they are needed.
 type Pool struct {
 	limits Limits
-	// places has a semaphore for each level of nesting. A run waits only for
+	// places has a gate for each level of nesting. A run waits only for
 	// deeper levels, so runs cannot hold each other up for good.
-	places  []chan struct{}
-	waiting atomic.Int32
+	places []*gate.Fair
 
 	life context.Context
 	stop context.CancelFunc
@@ -48,7 +47,7 @@ func NewPool(limits Limits) *Pool {
 	p := &Pool{limits: limits}
 	p.life, p.stop = context.WithCancel(context.Background())
 	for range limits.Nesting {
-		p.places = append(p.places, make(chan struct{}, limits.Workers))
+		p.places = append(p.places, gate.NewFair(limits.Workers, maxWaiting))
 	}
 	return p
 }
@@ -73,20 +72,16 @@ type depthKey struct{}
 func Nested(ctx context.Context) bool { return ctx.Value(depthKey{}) != nil }
 
 // enter waits for a place at the context's level, and returns the context of the level below.
-func (p *Pool) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+func (p *Pool) enter(ctx context.Context, caller string) (_ context.Context, leave func(), _ error) {
 	depth, _ := ctx.Value(depthKey{}).(int)
 	if depth >= len(p.places) {
 		return nil, nil, refusal.New(nodes.TooLarge, "Scripts may call each other at most %d deep. Use a loop in place of recursion.", len(p.places))
 	}
-	defer p.waiting.Add(-1)
-	if p.waiting.Add(1) <= maxWaiting {
-		select {
-		case p.places[depth] <- struct{}{}:
-			return context.WithValue(ctx, depthKey{}, depth+1), func() { <-p.places[depth] }, nil
-		case <-ctx.Done():
-		}
+	leave, ok := p.places[depth].Enter(ctx, caller)
+	if !ok {
+		return nil, nil, refusal.New(nodes.Overloaded, "All workers that you may use are busy, and the script did not run. Try again shortly.")
 	}
-	return nil, nil, refusal.New(nodes.Overloaded, "All %d workers are busy, and the script did not run. Try again shortly.", p.limits.Workers)
+	return context.WithValue(ctx, depthKey{}, depth+1), leave, nil
 }
 
 // take returns the owner's warmest worker, or a new one.

@@ -17,9 +17,9 @@ type Host func(ctx context.Context, operation string, args []byte) ([]byte, erro
 
 // Script is the body of an async function, with what it may reach.
 type Script struct {
-	// Owner keeps scripts apart: two share a process only if it is the same.
-	Owner string
-	Code  string
+	// Two scripts share a process only if both Caller and Project are the same.
+	Caller, Project string
+	Code            string
 	// Args is JSON. Empty means {}.
 	Args []byte
 	// Host is nil for a script that is only to be compiled.
@@ -39,7 +39,7 @@ func (p *Pool) Run(ctx context.Context, script Script) (Outcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.limits.Time)
 	defer cancel()
 	defer context.AfterFunc(p.life, cancel)()
-	ctx, leave, err := p.enter(ctx)
+	ctx, leave, err := p.enter(ctx, script.Caller)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -49,7 +49,7 @@ func (p *Pool) Run(ctx context.Context, script Script) (Outcome, error) {
 		return Outcome{}, err
 	}
 	for {
-		c, warm, err := p.take(script.Owner)
+		c, warm, err := p.take(script.Caller + "\x00" + script.Project)
 		if err != nil {
 			return Outcome{}, fmt.Errorf("start a worker: %w", err)
 		}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -209,12 +210,12 @@ func TestWarmWorkersHaveFreshVMsAndOneOwner(t *testing.T) {
 	if len(pool.idle) != 1 || pool.idle[0] != first {
 		t.Fatal("the second run did not use the warm worker")
 	}
-	for _, owner := range []string{"b", "c"} {
-		if _, err := pool.Run(t.Context(), Script{Owner: owner, Host: mirror}); err != nil {
+	for _, project := range []string{"", "lab"} {
+		if _, err := pool.Run(t.Context(), Script{Caller: "b", Project: project, Host: mirror}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if len(pool.idle) != 2 || pool.idle[0].owner != "b" || pool.idle[1].owner != "c" || first.Wait() == nil {
+	if len(pool.idle) != 2 || pool.idle[0].owner != "b\x00" || pool.idle[1].owner != "b\x00lab" || first.Wait() == nil {
 		t.Errorf("idle workers: %+v", pool.idle)
 	}
 }
@@ -248,6 +249,28 @@ func TestNestedRunsCannotDeadlock(t *testing.T) {
 	for range 3 {
 		runs.Go(func() { wantValue(t, pool, "return 1 + await search('')", deeper, "3") })
 	}
+	runs.Wait()
+}
+
+func TestOneCallerCannotTakeEveryWorker(t *testing.T) {
+	pool := newPool(t, nil)
+	ctx, end := context.WithCancel(t.Context())
+	started := make(chan struct{}, 2)
+	var runs sync.WaitGroup
+	for range cap(started) {
+		runs.Go(func() {
+			_, _ = pool.Run(ctx, Script{Caller: "ann", Project: rand.Text(), Code: "await search('')", Host: func(ctx context.Context, _ string, _ []byte) ([]byte, error) {
+				started <- struct{}{}
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}})
+		})
+	}
+	<-started
+	if got, err := pool.Run(ctx, Script{Caller: "bob", Code: "return 1", Host: mirror}); err != nil || string(got.Value) != "1" || len(started) > 0 {
+		t.Errorf("bob got %s, %v, while ann had %d workers", got.Value, err, 1+len(started))
+	}
+	end()
 	runs.Wait()
 }
 

@@ -58,12 +58,11 @@ func (s *Scheduler) launch(run Run) {
 }
 
 func (s *Scheduler) perform(ctx context.Context, task Task) (Status, string) {
-	select {
-	case s.places <- struct{}{}:
-		defer func() { <-s.places }()
-	case <-ctx.Done():
+	leave, entered := s.places.Enter(ctx, task.Caller)
+	if !entered {
 		return Interrupted, ""
 	}
+	defer leave()
 	switch output, ok := s.options.Perform(ctx, task); {
 	case ok:
 		return Succeeded, output

@@ -9,12 +9,14 @@ import (
 	"embed"
 	"encoding/json"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/gate"
 	"mcpedge/nodes/setting"
 	"mcpedge/nodes/store"
 	"mcpedge/nodes/workshop/refusal"
@@ -73,7 +75,7 @@ type Scheduler struct {
 	store   *store.Store
 	options Options
 	wake    chan struct{}
-	places  chan struct{}
+	places  *gate.Fair
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -86,7 +88,9 @@ func Open(ctx context.Context, db *store.Store, options Options) (*Scheduler, er
 	if err := db.Migrate(ctx, "workshop_schedules", migrations); err != nil {
 		return nil, err
 	}
-	s := &Scheduler{store: db, options: options, wake: make(chan struct{}, 1), places: make(chan struct{}, options.Parallel)}
+	s := &Scheduler{store: db, options: options, wake: make(chan struct{}, 1)}
+	// The queue needs no bound of its own: each caller has only so many jobs and schedules.
+	s.places = gate.NewFair(options.Parallel, math.MaxInt)
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s, nil
 }

@@ -121,7 +121,7 @@ func TestRunsDoNotOverlap(t *testing.T) {
 		s.Begin()
 		_, err := s.Add(t.Context(), report, "@every 1m", "")
 		must(t, err)
-		pass(3 * time.Minute)
+		pass(3*time.Minute + 5*time.Second) // a firing may wait a moment for the renewal of a lease
 		wantHistory(t, s, "running skipped skipped")
 		s.Close()
 		wantHistory(t, s, "interrupted skipped skipped")
