@@ -39,7 +39,7 @@ func (c *Conn) route(message *wire.Message) {
 		owner = c.soleClient()
 	}
 	if owner != nil {
-		owner.inbox.put(message, owner.relay)
+		owner.inbox.put(message, owner.receive)
 	}
 }
 
@@ -73,10 +73,10 @@ func (c *Conn) soleClient() *exchange {
 	var calls, streams soleOwner
 	for _, x := range c.pending {
 		switch {
-		case x.request.Client == nil:
-		case x.listener == nil:
+		case x.request.Caller == nil: // the gateway's own
+		case x.listener == nil: // also a scheduled call, which has no client
 			calls.add(x)
-		default:
+		case x.request.Client != nil:
 			streams.add(x)
 		}
 	}
@@ -127,7 +127,7 @@ type abandonedCalls struct {
 }
 
 func (a *abandonedCalls) add(x *exchange) {
-	if x.request.Client == nil || x.listener != nil {
+	if x.request.Caller == nil || x.listener != nil {
 		return
 	}
 	if x.request.Caller.Name != a.caller {
