@@ -52,7 +52,9 @@ func (r *replica) judge(s *session, report func(error), err error) {
 		if r.note(err); !fault.MayHaveRun {
 			r.markDown(err)
 		}
-		r.suspect()
+		if r.suspect(); fault.MayHaveRun {
+			r.doubt(s)
+		}
 	default:
 		report(errUncounted)
 	}
@@ -64,19 +66,38 @@ func (r *replica) afterTimeout(s *session) error {
 	var err error
 	if r.node.isProgram() {
 		if err = r.ping(r.probes.ctx, s); err != nil && !r.retired() {
+			s.crashed(err)
 			s.close()
-			r.crashed(err)
 		}
 	} else {
-		r.answered.Store(false)
-		probe := r.probes.fresh()
-		<-probe.done
-		err = probe.err
+		r.doubt(s)
+		err = r.probeNow()
 	}
 	if err == nil {
 		return errUncounted
 	}
 	return err
+}
+
+func (r *replica) probeNow() error {
+	r.answered.Store(false)
+	probe := r.probes.fresh()
+	<-probe.done
+	return probe.err
+}
+
+// doubt drops a session that fails a ping although its node passes a probe.
+// Some servers meet a session that they have lost with a 500, or with silence.
+func (r *replica) doubt(s *session) {
+	if r.node.isProgram() || !s.isReady() || !s.conn.Stateful() || s.doubted.Swap(true) {
+		return
+	}
+	r.node.pool.spawn(func() {
+		defer s.doubted.Store(false)
+		if r.probeNow() == nil && r.ping(s.retired, s) != nil {
+			s.retire()
+		}
+	})
 }
 
 func (r *replica) suspect() {
@@ -89,9 +110,12 @@ func (r *replica) suspect() {
 func (r *replica) note(err error) { r.lastFailure.Store(&failure{call.AsError(err), time.Now()}) }
 
 func (r *replica) markUp() {
-	if r.health.Swap(healthUp) == healthDown {
+	was := r.health.Swap(healthUp)
+	if was == healthDown {
 		r.log.Info("node is up again")
-		r.node.relistIfFailed()
+	}
+	if was != healthUp {
+		r.node.relist(was == healthDown)
 	}
 }
 
@@ -147,7 +171,13 @@ func (r *replica) check(ctx context.Context) error {
 		_, err := n.lists[catalog.Shared].fetch(ctx)
 		return err
 	}
-	err := n.onOwnSession(ctx, r, "", func(s *session) error { return r.ping(ctx, s) })
+	err := n.onOwnSession(ctx, r, "", func(s *session) error {
+		err := r.ping(ctx, s)
+		if err != nil && s.conn.Stateful() {
+			s.retire() // the fault may be this session's alone
+		}
+		return err
+	})
 	if err != nil && len(n.credentials) > 0 && !call.AsError(err).Outage {
 		return nil // it answers, if only to the callers that have credentials
 	}

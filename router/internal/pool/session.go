@@ -5,6 +5,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"mcpedge/discovery"
@@ -40,6 +42,10 @@ type session struct {
 	markRetired  context.CancelFunc
 	close        context.CancelFunc
 	ownToolsList list
+
+	crash sync.Once
+	// doubted is set while the session is being checked after a fault.
+	doubted atomic.Bool
 
 	// Guarded by the node's mutex.
 	users    int
@@ -208,12 +214,15 @@ func (s *session) watch(ctx, client context.Context) {
 // lost handles the end of a connection that the gateway did not close.
 func (s *session) lost(cause error) {
 	if n := s.replica.node; n.isProgram() {
-		s.replica.crashed(cause)
+		s.crashed(cause)
 	} else {
 		s.replica.log.Debug("session lost", "error", cause)
-		n.lists[catalog.Shared].soon() // it may have been restarted with other tools
+		n.reconnected() // it may have been restarted with other tools
 	}
 }
+
+// crashed counts the failure of the session's process once, however many calls meet it.
+func (s *session) crashed(cause error) { s.crash.Do(func() { s.replica.crashed(cause) }) }
 
 func (s *session) retain() {
 	s.replica.node.mu.Lock()

@@ -66,7 +66,7 @@ func (n *Node) connected(ctx context.Context, s *session, declared call.Capabili
 	shared := n.lists[catalog.Shared]
 	if !n.isProgram() {
 		if s.key.owner == catalog.Shared {
-			shared.soon()
+			n.reconnected()
 		}
 		return
 	}
@@ -106,11 +106,21 @@ func (n *Node) sharedListChanged(segment *catalog.Segment) {
 	}
 }
 
-func (n *Node) relistIfFailed() {
+// relist fetches the lists that have failed, and all of them after an outage,
+// which may have been a restart with other tools.
+func (n *Node) relist(wasDown bool) {
 	for _, l := range n.lists {
-		if l.failure.Load() != nil && !n.isProgram() {
+		if (wasDown || l.failure.Load() != nil) && !n.isProgram() {
 			l.soon()
 		}
+	}
+}
+
+// reconnected refreshes the shared list. One that is failing keeps to its
+// backoff, since its own tries open and lose connections.
+func (n *Node) reconnected() {
+	if shared := n.lists[catalog.Shared]; shared.failure.Load() == nil {
+		shared.soon()
 	}
 }
 

@@ -8,9 +8,11 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"mcpedge/discovery"
 	"mcpedge/nodes"
@@ -90,6 +92,8 @@ type Conn struct {
 	pending   map[int64]*exchange
 	questions map[string]context.CancelFunc
 	abandoned abandonedCalls
+	unsent    int           // messages of sendLater
+	allSent   chan struct{} // closed when unsent is 0 again
 	arrival   chan struct{} // closed by the next call, if a question waits for one
 }
 
@@ -114,6 +118,7 @@ var errClosed = call.Errorf(nodes.Unavailable, "The gateway closed its connectio
 // Close ends the connection, with its session or process, and waits for that.
 func (c *Conn) Close() {
 	c.closing.Do(func() {
+		c.flush()
 		c.mu.Lock()
 		c.end(errClosed)
 		c.mu.Unlock()
@@ -138,11 +143,23 @@ func (c *Conn) spawn(task func()) bool {
 func (c *Conn) Call(ctx context.Context, request *call.Request) (*wire.Message, error) {
 	c.applyLogLevel(ctx, request.LogLevel)
 	reply, err := c.roundTrip(ctx, request, nil)
-	if isRejection(reply, err) && c.forgotten(ctx, request) {
-		c.end(call.Errorf(nodes.Unavailable, "The node has forgotten the gateway's session").Because(err))
-		return nil, c.stale()
+	if !c.isRemote() || !isRejection(reply, err) || !c.forgotten(ctx, request) {
+		return reply, err
 	}
-	return reply, err
+	c.end(call.Errorf(nodes.Unavailable, "The node has forgotten the gateway's session").Because(err))
+	if err == nil && request.Caller != nil && !refusedUnrun(reply) {
+		return reply, nil
+	}
+	return nil, c.stale()
+}
+
+// isRemote reports whether the node can be restarted under the connection.
+func (c *Conn) isRemote() bool {
+	switch c.transport.(type) {
+	case *httpTransport, *sseTransport:
+		return true
+	}
+	return false
 }
 
 // Probe checks that the node answers. Any JSON-RPC response will do.
@@ -176,6 +193,15 @@ func isRejection(reply *wire.Message, err error) bool {
 	}
 	return reply.Error != nil && (reply.ID == nil || reply.ErrorCode() == wire.CodeUnsupportedVersion ||
 		strings.Contains(strings.ToLower(reply.ErrorText()), "session"))
+}
+
+// refusedUnrun tells the rejection of a session that was unknown when the
+// request came from the error of a call that the session's end broke off.
+func refusedUnrun(rejection *wire.Message) bool {
+	text := strings.ToLower(rejection.ErrorText())
+	return rejection.ID == nil || rejection.ErrorCode() == wire.CodeUnsupportedVersion ||
+		slices.ContainsFunc([]string{"not found", "unknown", "invalid", "no valid", "no such", "missing", "not initialized"},
+			func(words string) bool { return strings.Contains(text, words) })
 }
 
 // forgotten tells a lost session from the rejection of one request, by a
@@ -219,7 +245,41 @@ func (c *Conn) changeSettings(ctx context.Context, change func() error) error {
 
 // sendLater delivers a notification or response without holding up the caller.
 func (c *Conn) sendLater(message *wire.Message) {
-	c.spawn(func() { c.sendNow(message) })
+	c.countUnsent(+1)
+	if !c.spawn(func() {
+		defer c.countUnsent(-1)
+		c.sendNow(message)
+	}) {
+		c.countUnsent(-1)
+	}
+}
+
+func (c *Conn) countUnsent(change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unsent == 0 {
+		c.allSent = make(chan struct{})
+	}
+	if c.unsent += change; c.unsent == 0 {
+		close(c.allSent)
+	}
+}
+
+// flushPatience bounds the wait for a node to take the last cancellations.
+const flushPatience = time.Second
+
+// flush lets cancellations reach the node before its session ends, which alone need not stop a call.
+func (c *Conn) flush() {
+	c.mu.Lock()
+	allSent := c.allSent
+	c.mu.Unlock()
+	if allSent == nil {
+		return
+	}
+	select {
+	case <-allSent:
+	case <-time.After(flushPatience):
+	}
 }
 
 func (c *Conn) sendNow(message *wire.Message) {
