@@ -10,8 +10,12 @@ import (
 	"mcpedge/router/internal/call"
 )
 
-// processPatience is how long a start waits for another process to make room.
-const processPatience = 10 * time.Second
+const (
+	// processPatience is how long a start waits for another process to make room.
+	processPatience = 10 * time.Second
+	// roomInterval is how often it looks for an idle one.
+	roomInterval = 50 * time.Millisecond
+)
 
 // processTable caps the processes of all nodes together.
 type processTable struct {
@@ -35,24 +39,39 @@ func (t *processTable) enter(ctx context.Context, s *session) (leave func(), err
 	}, nil
 }
 
+// makeRoom keeps looking while it waits: a busy process may fall idle, and
+// another start may take the place that this one has freed.
 func (t *processTable) makeRoom(ctx context.Context) error {
+	var stopping *session
+	for started, patience := time.Now(), time.Second; time.Since(started) < patience; {
+		if _, runs := t.running.Load(stopping); !runs {
+			if stopping = t.stopIdlest(); stopping != nil {
+				patience = processPatience
+			}
+		}
+		select {
+		case t.places <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+			return errRemoved
+		case <-time.After(roomInterval):
+		}
+	}
+	return call.Errorf(nodes.Overloaded, "All of the gateway's %d processes are busy (limits.max_processes)", cap(t.places)).RetryIn(time.Second)
+}
+
+// stopIdlest stops nothing while a place is free.
+func (t *processTable) stopIdlest() *session {
 	var running []*session
 	for s := range t.running.Range {
 		running = append(running, s.(*session))
 	}
-	patience := time.Second
-	if idlest := idlest(running); idlest != nil {
-		idlest.retire()
-		patience = processPatience
-	}
-	select {
-	case t.places <- struct{}{}:
+	s := idlest(running)
+	if s == nil || len(t.places) < cap(t.places) {
 		return nil
-	case <-ctx.Done():
-		return errRemoved
-	case <-time.After(patience):
-		return call.Errorf(nodes.Overloaded, "All of the gateway's %d processes are busy (limits.max_processes)", cap(t.places)).RetryIn(time.Second)
 	}
+	s.retire()
+	return s
 }
 
 const (
