@@ -100,14 +100,15 @@ type subscription struct {
 }
 
 func (s *subscription) hear(x *exchange, message *wire.Message) {
-	if message.Method == "notifications/subscriptions/acknowledged" {
+	switch {
+	case message.Method == "notifications/subscriptions/acknowledged":
 		var granted call.Interests
 		_ = message.Params.Get("notifications").Decode(&granted) // what cannot be read is not granted
 		s.ready.Do(func() { s.Ready(granted) })
-	} else if s.wants(message) {
+	case s.wants(message):
 		s.ready.Do(func() { s.Ready(s.Interests) })
 		s.Notify(message)
-	} else if !isNotice(message.Method) {
+	case !isNotice(message.Method):
 		x.relay(message)
 	}
 }
