@@ -8,72 +8,76 @@ const (
 	tooDeep   = -2
 )
 
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
+
 func skipSpace(b []byte, i int) int {
-	for i < len(b) && b[i] <= ' ' && (b[i] == ' ' || b[i] == '\n' || b[i] == '\t' || b[i] == '\r') {
+	for uint(i) < uint(len(b)) && isSpace(b[i]) {
 		i++
 	}
 	return i
 }
 
-// skipValue validates the value at b[i:], which may open at most depth containers.
+// skipValue validates the value at b[i:], which may open at most depth
+// containers. Dense JSON has a token every few bytes, so the common ones are
+// skipped here, without a call.
 func skipValue(b []byte, i, depth int) int {
-	closers := make([]byte, 0, 64)
-	for {
-		if i >= len(b) {
+	var closer byte // of the innermost open container
+	outer := make([]byte, 0, 64)
+	isKey := false
+	for uint(i) < uint(len(b)) {
+		switch c := b[i]; {
+		case c == '"':
+			if length := plainLength(b[i+1:]); length < 8 && b[i+1+length] == '"' {
+				i += length + 2
+			} else if i = skipString(b, i); i < 0 {
+				return i
+			}
+			if isKey {
+				if i = skipSpace(b, i); i >= len(b) || b[i] != ':' {
+					return malformed
+				}
+				i, isKey = i+1, false
+				continue
+			}
+		case isSpace(c) && closer != 0:
+			i++
+			continue
+		case isKey:
 			return malformed
-		}
-		switch c := b[i]; c {
-		case '"':
-			i = skipString(b, i)
-		case '{', '[':
-			if len(closers) >= depth {
+		case c == '{' || c == '[':
+			if len(outer) >= depth {
 				return tooDeep
 			}
-			closer := c + 2 // } and ] stand two places after their openers
-			if i = skipSpace(b, i+1); i < len(b) && b[i] == closer {
-				i++
-				break
+			// } and ] stand two places after their openers.
+			if i = skipSpace(b, i+1); i >= len(b) || b[i] != c+2 {
+				outer, closer, isKey = append(outer, closer), c+2, c == '{'
+				continue
 			}
-			closers = append(closers, closer)
-			if c == '{' {
-				if _, i = skipKey(b, i); i < 0 {
-					return i
-				}
-			}
-			continue
-		case 't':
+			i++
+		case c == 't':
 			i = skipWord(b, i, "true")
-		case 'f':
+		case c == 'f':
 			i = skipWord(b, i, "false")
-		case 'n':
+		case c == 'n':
 			i = skipWord(b, i, "null")
 		default:
 			i = skipNumber(b, i)
 		}
 		// A value has ended: close containers until one has more to it.
-		for {
-			if i < 0 || len(closers) == 0 {
-				return i
-			}
-			if i = skipSpace(b, i); i >= len(b) {
+		for closer != 0 && uint(i) < uint(len(b)) && b[i] != ',' {
+			if b[i] == closer {
+				closer, outer = outer[len(outer)-1], outer[:len(outer)-1]
+			} else if !isSpace(b[i]) {
 				return malformed
 			}
-			closer := closers[len(closers)-1]
-			if b[i] == ',' {
-				if i = skipSpace(b, i+1); closer == '}' {
-					if _, i = skipKey(b, i); i < 0 {
-						return i
-					}
-				}
-				break
-			}
-			if b[i] != closer {
-				return malformed
-			}
-			closers = closers[:len(closers)-1]
 			i++
 		}
+		if closer == 0 || i < 0 {
+			return i
+		}
+		i, isKey = i+1, closer == '}'
 	}
+	return malformed
 }
 
 // skipKey skips a member's name and colon. It returns where the name ends and
@@ -123,7 +127,7 @@ func skipNumber(b []byte, i int) int {
 
 func skipDigits(b []byte, start int) int {
 	i := start
-	for i < len(b) && b[i]-'0' < 10 {
+	for uint(i) < uint(len(b)) && b[i]-'0' < 10 {
 		i++
 	}
 	if i == start {

@@ -18,6 +18,15 @@ func stops(eight []byte) uint64 {
 	return (((w ^ '"'*everyByte) - everyByte) | ((w ^ '\\'*everyByte) - everyByte) | (w - ' '*everyByte)) &^ w & highBits
 }
 
+// plainLength returns how many of b's first eight bytes come before a stop,
+// or 8 if there is none or b is shorter.
+func plainLength(b []byte) int {
+	if len(b) < 8 {
+		return 8
+	}
+	return bits.TrailingZeros64(stops(b)) >> 3
+}
+
 // skipString skips the string whose opening quote is b[i]. Most strings have no escape.
 func skipString(b []byte, i int) int {
 	for i++; i+8 <= len(b); i += 8 {
