@@ -15,8 +15,10 @@ import (
 	"mcpedge/router/internal/gatewaytest"
 )
 
+// echoHandler announces no changes, so that a thousand nodes need not hold a stream each.
 func echoHandler() http.Handler {
-	server := echoServer()
+	server := gatewaytest.NewServer(modern, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	addEcho(server, "echo", "Repeats its arguments.", object{})
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
 }
 
