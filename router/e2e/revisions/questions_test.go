@@ -115,3 +115,13 @@ func TestOpenQuestionHoldsOffTheCallTimeout(t *testing.T) {
 	Equal(t, "the next message is a question", stream.Next().IsRequest(), true)
 	client.Do(http.MethodDelete, "/mcp", "")
 }
+
+func TestLaterRoundThatIsRefusedSaysThatTheCallMayHaveRun(t *testing.T) {
+	const meta = `{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+	node := ServeNode(t, wire.Rev20260728, askingServer(wire.Rev20260728))
+	client := Start(t, "keys: [{name: a, key: key-of-a-0123456789, rate: 1/h}]\nnodes: [{id: n, url: '"+node+"'}]").As("key-of-a-0123456789").
+		With("Mcp-Protocol-Version", "2026-07-28").With("Mcp-Method", "tools/call").With("Mcp-Name", "call_node_tool")
+	state := client.RPC("tools/call", WithMeta(CallParams("n", "ask", "{}"), meta)).Result.Get("requestState")
+	failure := client.RPC("tools/call", WithMeta(CallParams("n", "ask", "{}"), meta+`,"requestState":`+string(state))).Failure()
+	Equal(t, "failure", fmt.Sprint(failure.Code, " ", failure.MayHaveRun), "rate_limited true")
+}

@@ -2,6 +2,8 @@ package revisions_test
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,4 +101,18 @@ func TestResourcesAndPromptsThroughTheThreeTools(t *testing.T) {
 
 func TestUnknownNodeCannotBeServedWhole(t *testing.T) {
 	Contains(t, Start(t, "auth: none").At("/mcp?name=nobody").RPC("initialize", "{}").ErrorText(), `no node "nobody"`)
+}
+
+func TestSubscriptionOutlivesAReloadOfItsNode(t *testing.T) {
+	subscriptions := make(chan string, 10)
+	url := ServeNode(t, wire.Rev20260728, richServer(wire.Rev20260728, subscriptions))
+	gateway := Start(t, "nodes: [{id: n, url: '"+url+"'}]")
+	Equal(t, "refused", gateway.At("/mcp?name=n").Initialize("{}").RPC("resources/subscribe", `{"uri":"test://a"}`).Failed(), false)
+	gateway.Reload("nodes: [{id: n, url: '" + url + "', idle_stop: 1h}]")
+	var events []string
+	for range 3 {
+		events = append(events, Receive(t, "a change of subscription", subscriptions))
+	}
+	slices.Sort(events)
+	Equal(t, "at the node", strings.Join(events, " "), "+test://a +test://a -test://a")
 }

@@ -51,7 +51,7 @@ func (c *conversation) run(ctx context.Context) (*wire.Message, error) {
 	}
 	reply, err := c.round(ctx)
 	if err != nil || !needsInput(reply) {
-		return reply, err
+		return reply, c.afterEarlierRounds(err)
 	}
 	if c.request.TakesRounds {
 		c.state.Expires = time.Now().Add(stateLife).Unix()
@@ -60,6 +60,14 @@ func (c *conversation) run(ctx context.Context) (*wire.Message, error) {
 		return reply, nil
 	}
 	return c.askInMidCall(ctx, reply)
+}
+
+// afterEarlierRounds keeps a round that never reached the node from saying that nothing has run.
+func (c *conversation) afterEarlierRounds(err error) error {
+	if _, ours := errors.AsType[*call.Error](err); ours && c.state.Confirmed {
+		return call.AsError(err).AfterSending()
+	}
+	return err
 }
 
 // resume takes the client's part of an earlier round out of the request.
@@ -115,11 +123,8 @@ func (c *conversation) askInMidCall(ctx context.Context, reply *wire.Message) (*
 		if err == nil {
 			reply, err = c.round(ctx)
 		}
-		if err != nil && c.state.Confirmed && !errors.Is(ctx.Err(), context.Canceled) {
-			return nil, call.AsError(err).AfterSending() // in an earlier round
-		}
 		if err != nil || !needsInput(reply) {
-			return reply, err
+			return reply, c.afterEarlierRounds(err)
 		}
 	}
 	return nil, call.Errorf(nodes.BadReply, "The node still had questions after %d rounds", maxRounds).AfterSending()

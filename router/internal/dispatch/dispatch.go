@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
 	"time"
 
 	"mcpedge/nodes"
@@ -118,9 +119,10 @@ func (d *Dispatcher) List(ctx context.Context, node *pool.Node, request *call.Re
 func (d *Dispatcher) send(ctx context.Context, target Target, request *call.Request) (*wire.Message, error) {
 	reply, err := target.Node.Call(ctx, request)
 	if err == nil && reply.Error != nil && reply.ErrorCode() == wire.CodeHeaderMismatch {
-		// The node has not run the call: its schema asks for other headers than the one we know.
+		// If its schema now asks for other headers, the node has refused the call unread.
+		// Otherwise the code may be a legacy node's own, from after running it.
 		target.Node.RefreshAfterMiss(ctx, request)
-		if tool := d.View(request).Tool(target.Node, target.Tool.Name); tool != nil {
+		if tool := d.View(request).Tool(target.Node, target.Tool.Name); tool != nil && !reflect.DeepEqual(tool.ParamHeaders, request.ParamHeaders) {
 			request.ParamHeaders = tool.ParamHeaders
 			reply, err = target.Node.Call(ctx, request)
 		}
@@ -142,7 +144,7 @@ func checkReply(reply *wire.Message, request *call.Request) error {
 	}
 	switch reply.ErrorCode() {
 	case wire.CodeHeaderMismatch, wire.CodeUnsupportedVersion:
-		return call.Errorf(nodes.BadReply, "The node rejected the gateway's request: %.300s", reply.ErrorText())
+		return call.Errorf(nodes.BadReply, "The node rejected the gateway's request: %.300s", reply.ErrorText()).AfterSending()
 	case wire.CodeMissingCapability:
 		if !request.TakesRounds {
 			return call.Errorf(nodes.NotConfirmed, "The node needs a capability that this client lacks: %.300s", reply.ErrorText())

@@ -64,14 +64,18 @@ func (x *exchange) standBy(ctx context.Context) {
 	ctx, cancel := x.standingContext(ctx)
 	defer cancel()
 	defer context.AfterFunc(session.ctx, cancel)()
-	defer session.attach(x.out)()
+	defer session.attach(x.out, cancel)()
 	listener := &call.Listener{
 		Interests: call.Interests{Tools: true, Prompts: true, Resources: true},
 		Ready:     func(call.Interests) {},
 		Notify:    session.Notify,
 	}
 	for wait := relistenWait; ; wait = min(2*wait, time.Minute) {
+		started := time.Now()
 		_ = x.peer.service.Listen(ctx, &x.request, listener) // a node that is away is tried again
+		if time.Since(started) > wait {
+			wait = relistenWait
+		}
 		select {
 		case <-ctx.Done():
 			return

@@ -17,7 +17,8 @@ const (
 	parkedPrefix = "parked:"
 	// parkedLife is how long a call waits for its client to come back with an answer.
 	parkedLife = 30 * time.Minute
-	maxParked  = 4096
+	// maxParked is for each caller, so that one cannot use up the others' room.
+	maxParked = 1024
 )
 
 // parkableCall is a modern client's call that may meet a legacy node's
@@ -68,12 +69,14 @@ func (p *parkableCall) Ask(ctx context.Context, method string, params wire.Objec
 
 // parkedCalls holds the calls that wait for their clients, by a random handle.
 type parkedCalls struct {
-	mu    sync.Mutex
-	calls map[string]*parked
+	mu       sync.Mutex
+	calls    map[string]*parked
+	byCaller map[string]int
 }
 
 type parked struct {
 	*parkableCall
+	caller   string
 	question *question
 	expiry   *time.Timer
 }
@@ -122,17 +125,18 @@ func (x *exchange) binding() []string {
 }
 
 func (x *exchange) park(p *parkableCall, q *question) (*wire.Message, error) {
-	table, handle := &x.server.parked, rand.Text()
+	table, handle, caller := &x.server.parked, rand.Text(), x.peer.caller.Name
 	table.mu.Lock()
 	defer table.mu.Unlock()
-	if len(table.calls) >= maxParked {
+	if table.byCaller[caller] >= maxParked {
 		p.cancel()
 		return nil, call.Errorf(nodes.Overloaded, "Too many calls wait for answers from their clients").AfterSending()
 	}
 	if table.calls == nil {
-		table.calls = map[string]*parked{}
+		table.calls, table.byCaller = map[string]*parked{}, map[string]int{}
 	}
-	table.calls[handle] = &parked{p, q, time.AfterFunc(parkedLife, func() {
+	table.byCaller[caller]++
+	table.calls[handle] = &parked{p, caller, q, time.AfterFunc(parkedLife, func() {
 		if table.take(handle) != nil {
 			p.cancel()
 		}
@@ -151,8 +155,13 @@ func (t *parkedCalls) take(handle string) *parked {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := t.calls[handle]
-	if delete(t.calls, handle); p != nil {
-		p.expiry.Stop()
+	if p == nil {
+		return nil
+	}
+	p.expiry.Stop()
+	delete(t.calls, handle)
+	if t.byCaller[p.caller]--; t.byCaller[p.caller] == 0 {
+		delete(t.byCaller, p.caller)
 	}
 	return p
 }

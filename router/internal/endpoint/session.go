@@ -36,6 +36,7 @@ type session struct {
 	running   map[string][]*runningRequest // by ID, which a careless client uses twice
 	questions map[string]chan *wire.Message
 	stream    outlet
+	endStream func()
 	lastUsed  time.Time
 	// mute is closed when the client can send no more, and so cannot answer.
 	mute chan struct{}
@@ -70,11 +71,14 @@ func (s *session) send(message *wire.Message) bool {
 	return stream != nil && stream.send(message)
 }
 
-// attach makes out the standing stream, in place of any other.
-func (s *session) attach(out outlet) (detach func()) {
+// attach makes out the standing stream, until another takes its place and calls replaced.
+func (s *session) attach(out outlet, replaced func()) (detach func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stream = out
+	if s.stream != nil {
+		s.endStream()
+	}
+	s.stream, s.endStream = out, replaced
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()

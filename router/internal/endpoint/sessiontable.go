@@ -50,8 +50,21 @@ func (t *sessionTable) find(id, caller string) *session {
 		return nil
 	}
 	s := newSession(t.life, agreed, caller)
+	t.spareBusy()
 	t.held.Add(id, s)
 	return s
+}
+
+// spareBusy keeps a full table from evicting a session in a long call, by
+// counting that as use. It looks at only so many, however many are busy.
+func (t *sessionTable) spareBusy() {
+	for range 64 {
+		id, oldest, found := t.held.GetOldest()
+		if !found || oldest.idleFor() > 0 {
+			return
+		}
+		t.held.Get(id)
+	}
 }
 
 func (t *sessionTable) delete(id string, s *session) {

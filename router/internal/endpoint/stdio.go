@@ -34,7 +34,7 @@ func (s *Server) ServeStdio(ctx context.Context, service call.Service, in io.Rea
 	caller, lines := s.options.Guard.Local(), &lineOutlet{w: bufio.NewWriter(out)}
 	session := newSession(ctx, terms{ID: rand.Text(), Revision: wire.Rev20250326}, caller.Name)
 	defer session.cancel()
-	defer session.attach(lines)()
+	defer session.attach(lines, session.cancel)()
 	from := &peer{service: service, caller: caller, session: session}
 
 	var running sync.WaitGroup

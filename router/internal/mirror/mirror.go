@@ -81,9 +81,9 @@ func (m mirror) Serve(ctx context.Context, request *call.Request) (*wire.Message
 	case entry == nil || !view.Allows(node, entry):
 		return nil, wire.MethodNotFound(request.Method)
 	case request.Method == "resources/subscribe":
-		return m.subscriptions.add(ctx, node, request)
+		return m.subscriptions.add(ctx, m, request)
 	case request.Method == "resources/unsubscribe":
-		return m.subscriptions.remove(node, request)
+		return m.subscriptions.remove(m, request)
 	}
 	return m.dispatcher.Forward(ctx, dispatch.Target{Node: node, Tool: entry}, request)
 }

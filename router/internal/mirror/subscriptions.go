@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"mcpedge/router/internal/call"
-	"mcpedge/router/internal/pool"
 	"mcpedge/router/internal/wire"
 )
 
@@ -31,7 +30,7 @@ type subscription struct {
 	cancel context.CancelFunc
 }
 
-func keyOf(node *pool.Node, request *call.Request) (subscriptionKey, error) {
+func keyOf(node mirror, request *call.Request) (subscriptionKey, error) {
 	uri := request.Params.Get("uri").Text()
 	if request.Session == nil {
 		return subscriptionKey{}, wire.Errorf(wire.CodeInvalidRequest, "a subscription needs a session: send initialize first")
@@ -39,10 +38,10 @@ func keyOf(node *pool.Node, request *call.Request) (subscriptionKey, error) {
 	if uri == "" {
 		return subscriptionKey{}, wire.Errorf(wire.CodeInvalidParams, "uri is missing")
 	}
-	return subscriptionKey{request.Session.ID(), node.ID, uri}, nil
+	return subscriptionKey{request.Session.ID(), node.nodeID, uri}, nil
 }
 
-func (s *subscriptions) add(ctx context.Context, node *pool.Node, request *call.Request) (*wire.Message, error) {
+func (s *subscriptions) add(ctx context.Context, node mirror, request *call.Request) (*wire.Message, error) {
 	key, err := keyOf(node, request)
 	if err != nil {
 		return nil, err
@@ -87,8 +86,8 @@ func (s *subscriptions) reserve(key subscriptionKey, session call.Session) (cont
 }
 
 // keepSubscribed reports whether the first attempt holds, and after that
-// subscribes again whenever the connection to the node has been replaced.
-func keepSubscribed(life context.Context, node *pool.Node, request *call.Request, uri string, outcome chan<- error) {
+// subscribes again whenever the node, or the connection to it, has been replaced.
+func keepSubscribed(life context.Context, node mirror, request *call.Request, uri string, outcome chan<- error) {
 	settled := false
 	settle := func(err error) {
 		if !settled {
@@ -118,13 +117,11 @@ func keepSubscribed(life context.Context, node *pool.Node, request *call.Request
 			return
 		case <-request.Caller.Lapsed():
 			return
-		case <-node.Retired():
-			return
 		}
 	}
 }
 
-func (s *subscriptions) remove(node *pool.Node, request *call.Request) (*wire.Message, error) {
+func (s *subscriptions) remove(node mirror, request *call.Request) (*wire.Message, error) {
 	key, err := keyOf(node, request)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -42,10 +42,13 @@ func (n *Node) admit(request *call.Request, tried []*replica) (*session, func(er
 			key.replica = r
 		} else if pinned := n.existing(key); pinned != nil && pinned.replica != r {
 			// A session moves, and loses its state, only to a replica that is better off.
-			if at := pinned.replica; !slices.Contains(passed, at) && (at.usable() || !r.usable()) {
-				r = at
-			} else {
+			switch at := pinned.replica; {
+			case slices.Contains(tried, at) || !at.usable() && r.usable():
 				pinned.retire()
+			case slices.Contains(passed, at):
+				return nil, nil, n.noReplica()
+			default:
+				r = at
 			}
 		}
 		report, admitted := r.breaker.allow()

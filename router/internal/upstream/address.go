@@ -166,6 +166,13 @@ func (a *address) attempt(ctx context.Context, method string, target *url.URL, h
 		GetConn: func(string) { connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
+	// With one of these under its usual spelling, net/http would repeat a request that may have run.
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values := header[name]; values != nil {
+			header[strings.ToLower(name)] = values
+			delete(header, name)
+		}
+	}
 	request := (&http.Request{Method: method, URL: target, Header: header, Host: header.Get("Host")}).WithContext(ctx)
 	if body != nil {
 		// With GetBody, net/http tries another connection if it wrote nothing to this one.

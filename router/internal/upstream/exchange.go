@@ -45,6 +45,9 @@ type answer struct {
 
 // roundTrip is the one path of every request to every kind of node.
 func (c *Conn) roundTrip(ctx context.Context, request *call.Request, listener *subscription) (*wire.Message, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	if c.life.Err() != nil {
 		return nil, c.stale()
 	}
