@@ -82,7 +82,7 @@ func (b tab) visit(hash string) { b.MustEval(`(hash) => { location.hash = hash }
 func (b tab) click(selector, text string) {
 	b.t.Helper()
 	b.sees(selector, text)
-	b.MustElementR(selector, text).MustClick()
+	b.MustElementR(selector, text).MustEval(`() => this.click()`) // a live update could move it from under a pointer
 }
 
 func (b tab) fill(selector, text string) {

@@ -64,8 +64,9 @@ func (t *trafficTable) count(r *Record) {
 	const now = trafficSteps - 1
 	traffic.Calls[now]++
 	traffic.DurationMS[now] += milliseconds(r.Duration)
-	// A question to the user and a caller's change of mind say nothing against the node.
-	if r.Outcome != OK && r.Outcome != "input_required" && r.Outcome != "cancelled" {
+	switch r.Outcome {
+	case OK, "input_required", "cancelled", string(nodes.NotConfirmed): // a user's choices say nothing against the node
+	default:
 		traffic.Failures[now]++
 		traffic.LastFailure = r.Outcome
 	}

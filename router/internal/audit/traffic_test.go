@@ -24,12 +24,12 @@ func TestTrafficMovesWithTheClock(t *testing.T) {
 		}
 		end("timeout", time.Hour)
 		time.Sleep(2 * TrafficStep)
-		for _, outcome := range []string{OK, "cancelled", "input_required", "unknown_node"} {
+		for _, outcome := range []string{OK, "cancelled", "input_required", "not_confirmed", "unknown_node"} {
 			end(outcome, 2*time.Millisecond)
 		}
 		time.Sleep(TrafficStep)
 		want := Traffic{
-			Calls: [...]int64{26: 1, 28: 3, 29: 0}, Failures: [...]int64{26: 1, 29: 0}, DurationMS: [...]float64{26: 3_600_000, 28: 6, 29: 0},
+			Calls: [...]int64{26: 1, 28: 4, 29: 0}, Failures: [...]int64{26: 1, 29: 0}, DurationMS: [...]float64{26: 3_600_000, 28: 8, 29: 0},
 			LastFailure: "timeout", lastStep: stepOf(time.Now()),
 		}
 		if got := l.Traffic()["n"]; got != want {
