@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"mcpedge/discovery"
+	"mcpedge/nodes/adminapi"
 	"mcpedge/router/internal/catalog"
 	"mcpedge/router/internal/config"
 	"mcpedge/router/internal/pin"
@@ -14,7 +15,7 @@ import (
 type pinsPart struct{ open atomic.Pointer[pin.Pins] }
 
 func (g *Gateway) routePins(*config.Config) error {
-	off := featureOff("no node is pinned; set pin: true on one, or under defaults")
+	off := adminapi.Off("no node is pinned; set pin: true on one, or under defaults")
 	serve := func(w http.ResponseWriter, r *http.Request) {
 		if pins := g.pins.open.Load(); pins != nil {
 			pins.Handler().ServeHTTP(w, r)

@@ -3,12 +3,13 @@ package router
 import (
 	"net/http"
 
+	"mcpedge/nodes/adminapi"
 	"mcpedge/nodes/registry"
 	"mcpedge/router/internal/config"
 )
 
 func (g *Gateway) startRegistry(cfg *config.Config) error {
-	var handler http.Handler = featureOff("the tool registry is off; set registry: {enabled: true} and restart")
+	var handler http.Handler = adminapi.Off("the tool registry is off; set registry: {enabled: true} and restart")
 	if cfg.Registry.Enabled {
 		db, err := g.openStore()
 		if err != nil {

@@ -2,14 +2,12 @@ package router
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 
 	"mcpedge/discovery"
 	"mcpedge/nodes/store"
 	"mcpedge/router/internal/config"
-	"mcpedge/router/internal/wire"
 )
 
 // storePart is the database, which is opened only by the features that need it.
@@ -39,13 +37,4 @@ func (g *Gateway) closeStore() {
 // configuredNodes returns every node that has settings of its own, which may need the store.
 func configuredNodes(cfg *config.Config) []discovery.Node {
 	return slices.AppendSeq(slices.Concat(cfg.Static(), cfg.Imported()), maps.Values(cfg.ConsulSettings()))
-}
-
-// featureOff answers on the routes of a feature that the config has not switched on.
-func featureOff(advice string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusNotFound)
-		_, _ = w.Write(wire.Marshal(map[string]string{"error": advice}))
-	}
 }

@@ -126,7 +126,7 @@ func (s Secrets) Distinct() Secrets {
 // Result turns an error into a tool result with the secrets hidden. Only an
 // UnreachableError counts against the node's breaker.
 func (s Secrets) Result(err error) *mcp.CallToolResult {
-	text := Clip(s.Hide(err.Error()), maxMessage)
+	text := nodes.Clip(s.Hide(err.Error()), maxMessage)
 	if _, ok := errors.AsType[ArgumentError](err); ok {
 		return nodes.Failure{Code: nodes.InvalidArguments}.Result(text + "\nNothing was sent. Correct the arguments and call again.")
 	}
@@ -150,12 +150,4 @@ func (s Secrets) Result(err error) *mcp.CallToolResult {
 		}
 	}
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
-}
-
-// Clip cuts text to about limit bytes, and marks the cut.
-func Clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

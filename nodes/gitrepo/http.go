@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/adminapi"
 	"mcpedge/nodes/setting"
 )
 
@@ -20,19 +20,13 @@ const (
 	maxDescription = 2000
 )
 
-// refusal is an error that the admin can act on.
-type refusal struct {
-	status int
-	error
-}
-
 func noSuchServer(name string) error {
-	return refusal{http.StatusNotFound, fmt.Errorf("no server is registered as %.100q", name)}
+	return adminapi.Refuse(http.StatusNotFound, fmt.Errorf("no server is registered as %.100q", name))
 }
 
 func checkName(name string) error {
 	if name == "" || len(name) > maxName || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" || strings.ContainsAny(name[:1], "_-") {
-		return refusal{http.StatusBadRequest, fmt.Errorf("name must be up to %d of a-z, 0-9, _ and -, and start with a letter or digit", maxName)}
+		return adminapi.Refuse(http.StatusBadRequest, fmt.Errorf("name must be up to %d of a-z, 0-9, _ and -, and start with a letter or digit", maxName))
 	}
 	return nil
 }
@@ -40,9 +34,9 @@ func checkName(name string) error {
 // Routes returns the handlers of the API by their patterns. They do not check who asks.
 func (r *Registry) Routes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"POST /api/nodes":                  r.answering(r.serveRegister),
-		"GET /api/nodes/{id}/registration": r.answering(r.serveRegistration),
-		"DELETE /api/nodes/{id}":           r.answering(r.serveDelete),
+		"POST /api/nodes":                  adminapi.Handler(r.Log, r.serveRegister),
+		"GET /api/nodes/{id}/registration": adminapi.Handler(r.Log, r.serveRegistration),
+		"DELETE /api/nodes/{id}":           adminapi.Handler(r.Log, r.serveDelete),
 	}
 }
 
@@ -50,66 +44,33 @@ func (r *Registry) Routes() map[string]http.Handler {
 func RoutesWhenOff() map[string]http.Handler {
 	routes := new(Registry).Routes()
 	for pattern := range routes {
-		routes[pattern] = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			answer(w, http.StatusNotFound, map[string]string{"error": "registering servers from git is off; set git.register: true"})
-		})
+		routes[pattern] = adminapi.Off("registering servers from git is off; set git.register: true")
 	}
 	return routes
 }
 
-func (o Options) answering(serve func(*http.Request) (status int, body any, err error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, request *http.Request) {
-		status, body, err := serve(request)
-		if err != nil {
-			o.fail(w, err)
-			return
-		}
-		answer(w, status, body)
+func readRegistration(request *http.Request) (registration Registration, err error) {
+	content, err := adminapi.ReadBody(request, maxBody)
+	if err != nil {
+		return registration, err
 	}
-}
-
-func (o Options) fail(w http.ResponseWriter, err error) {
-	refused, ok := errors.AsType[refusal](err)
-	if !ok {
-		o.Log.Error("a request about a server from git failed", "error", err)
-		refused = refusal{http.StatusServiceUnavailable, errors.New("the request failed; the gateway's log has the cause")}
-	}
-	answer(w, refused.status, map[string]string{"error": refused.Error()})
-}
-
-func answer(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	if body != nil {
-		_ = json.NewEncoder(w).Encode(body)
-	}
-}
-
-func readRegistration(body io.Reader) (registration Registration, err error) {
-	content, err := io.ReadAll(io.LimitReader(body, int64(maxBody)+1))
-	if len(content) > int(maxBody) {
-		return registration, refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %s", maxBody)}
-	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte("\uFEFF"))))
+	decoder := json.NewDecoder(bytes.NewReader(content))
 	decoder.DisallowUnknownFields()
-	if err == nil {
-		err = decoder.Decode(&registration)
-	}
-	if err == nil && decoder.More() {
+	if err = decoder.Decode(&registration); err == nil && decoder.More() {
 		err = errors.New("there is more than one value")
 	}
 	if err != nil {
-		return registration, refusal{http.StatusBadRequest, fmt.Errorf(`%w; send {"name": …, "git": {"repo": …, "ref": …, "entrypoint": …}}`, err)}
+		return registration, adminapi.Refuse(http.StatusBadRequest, fmt.Errorf(`%w; send {"name": …, "git": {"repo": …, "ref": …, "entrypoint": …}}`, err))
 	}
 	if len(registration.Description) > maxDescription {
-		return registration, refusal{http.StatusBadRequest, fmt.Errorf("description is longer than %d bytes", maxDescription)}
+		return registration, adminapi.Refuse(http.StatusBadRequest, fmt.Errorf("description is longer than %d bytes", maxDescription))
 	}
 	registration.Name = strings.TrimSpace(registration.Name)
 	return registration, checkName(registration.Name)
 }
 
 func (r *Registry) serveRegister(request *http.Request) (int, any, error) {
-	registration, err := readRegistration(request.Body)
+	registration, err := readRegistration(request)
 	if err != nil {
 		return 0, nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/adminapi"
 	"mcpedge/nodes/sandbox"
 	"mcpedge/nodes/store"
 )
@@ -70,16 +71,16 @@ type Options struct {
 // vet returns the commit of settings from the network, or why they cannot run.
 func (o Options) vet(ctx context.Context, cfg Config) (string, error) {
 	if err := o.Switches.admit(cfg); errors.Is(err, errNotAllowed) {
-		return "", refusal{http.StatusForbidden, err}
+		return "", adminapi.Refuse(http.StatusForbidden, err)
 	} else if err != nil {
-		return "", refusal{http.StatusBadRequest, err}
+		return "", adminapi.Refuse(http.StatusBadRequest, err)
 	}
 	if err := o.Cache.sandbox.Check(ctx, sandbox.Spec{Command: []string{"/bin/sh"}}); err != nil {
-		return "", refusal{http.StatusServiceUnavailable, err}
+		return "", adminapi.Refuse(http.StatusServiceUnavailable, err)
 	}
 	commit, err := resolveListed(ctx, cfg)
 	if err != nil {
-		return "", refusal{http.StatusUnprocessableEntity, err}
+		return "", adminapi.Refuse(http.StatusUnprocessableEntity, err)
 	}
 	return commit, nil
 }
@@ -204,7 +205,7 @@ func (r *Registry) register(ctx context.Context, registration Registration) (sto
 			return err
 		}
 		if created = all == others; others >= maxServers {
-			return refusal{http.StatusConflict, fmt.Errorf("%d servers are registered, which is the limit; delete one", maxServers)}
+			return adminapi.Refuse(http.StatusConflict, fmt.Errorf("%d servers are registered, which is the limit; delete one", maxServers))
 		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO git_servers (name, registration, commit_hash, registered_at) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (name) DO UPDATE SET registration = $2, commit_hash = $3, registered_at = $4`,

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/adminapi"
 )
 
 const (
@@ -44,14 +45,14 @@ func NewTrials(options Options) *Trials { return &Trials{Options: options} }
 func (t *Trials) Node(w http.ResponseWriter, request *http.Request) (id string, ok bool) {
 	id, err := t.open(request.Context(), request.URL.Query())
 	if err != nil {
-		t.fail(w, err)
+		adminapi.Fail(w, request, t.Log, err)
 	}
 	return id, err == nil
 }
 
 func (t *Trials) open(ctx context.Context, query url.Values) (string, error) {
 	if !t.Switches.TestMode {
-		return "", refusal{http.StatusForbidden, errors.New("test mode is off; set git.test_mode: true")}
+		return "", adminapi.Refuse(http.StatusForbidden, errors.New("test mode is off; set git.test_mode: true"))
 	}
 	name := cmp.Or(query.Get("name"), "server")
 	if err := checkName(name); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"mcpedge/nodes"
 	"mcpedge/nodes/apicall"
 	"mcpedge/nodes/setting"
 )
@@ -86,7 +87,7 @@ func (l *loader) read(ctx context.Context, cfg Config) error {
 	}
 	info := l.doc.root.child("info")
 	l.title, l.version = info.text("title"), info.text("version")
-	l.instructions = apicall.Clip(cmp.Or(info.text("summary"), info.text("description")), maxInstructions)
+	l.instructions = nodes.Clip(cmp.Or(info.text("summary"), info.text("description")), maxInstructions)
 	if !strings.Contains(l.instructions, l.title) {
 		l.instructions = strings.TrimSuffix(l.title+": "+l.instructions, ": ")
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"mcpedge/nodes"
 	"mcpedge/nodes/apicall"
 )
 
@@ -175,5 +176,5 @@ func (b *toolBuilder) description() string {
 	if b.source.flag("deprecated") {
 		text = "Deprecated. " + text
 	}
-	return strings.TrimSpace(apicall.Clip(text, maxDescription) + "\n\n" + b.op.method + " " + apicall.Clip(b.path, maxDescription))
+	return strings.TrimSpace(nodes.Clip(text, maxDescription) + "\n\n" + b.op.method + " " + nodes.Clip(b.path, maxDescription))
 }

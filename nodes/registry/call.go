@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/inputschema"
 	"mcpedge/nodes/sandbox"
 )
 
@@ -36,7 +37,7 @@ func (r *Registry) handler(t *tool) mcp.ToolHandler {
 		if len(arguments) == 0 || string(arguments) == "null" {
 			arguments = []byte("{}")
 		}
-		if err := checkArguments(t.schema, arguments); err != nil {
+		if err := inputschema.Check(t.schema, arguments); err != nil {
 			return nodes.Failure{Code: nodes.InvalidArguments}.Result(fmt.Sprintf(
 				"%s did not run, because the arguments do not fit its schema. Fix them and call again.\n%v", t.Name, err)), nil
 		}

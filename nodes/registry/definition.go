@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -49,7 +48,6 @@ type definition struct {
 // What a listing adds to a definition is ignored, so that one can be sent back.
 func parseDefinition(body []byte) (definition, error) {
 	var listed version
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
 	if err := json.Unmarshal(body, &listed, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true)); err != nil {
 		return definition{}, explainJSON(err)
 	}

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"mcpedge/nodes/inputschema"
 )
 
 // Whatever is accepted must be safe to call, and must load again from the store.
@@ -20,7 +22,7 @@ func FuzzRegistration(f *testing.F) {
 		if err != nil {
 			return
 		}
-		_ = checkArguments(accepted.schema, []byte(arguments))
+		_ = inputschema.Check(accepted.schema, []byte(arguments))
 		var loaded version
 		stored, err := json.Marshal(d)
 		if err == nil {

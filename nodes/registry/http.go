@@ -6,14 +6,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/adminapi"
 	"mcpedge/nodes/sandbox"
 	"mcpedge/nodes/setting"
 )
@@ -23,17 +22,11 @@ const (
 	defaultLimit = "100"
 )
 
-// refusal is an error that the admin can act on.
-type refusal struct {
-	status int
-	error
-}
-
 // Handler serves /api/register-tool, /api/tools and what is under that. It
 // does not check who asks.
 func (r *Registry) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]endpoint{
+	for pattern, serve := range map[string]adminapi.Endpoint{
 		"POST /api/register-tool":                  r.serveRegister,
 		"POST /api/tools":                          r.serveRegister,
 		"GET /api/tools":                           r.serveTools,
@@ -49,59 +42,34 @@ func (r *Registry) Handler() http.Handler {
 	return mux
 }
 
-type endpoint func(*http.Request) (status int, body any, err error)
-
-func (r *Registry) answering(serve endpoint) http.HandlerFunc {
+// answering refuses a name that no tool can have, which the store might not take.
+func (r *Registry) answering(serve adminapi.Endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		request.Body = http.MaxBytesReader(w, request.Body, int64(maxBody))
-		var status int
-		var body any
-		var err error
-		if name := request.PathValue("name"); name != "" && !isToolName(name) {
-			err = noSuchTool(name)
-		} else {
-			status, body, err = serve(request)
-		}
-		if refused, ok := errors.AsType[refusal](err); ok {
-			status, body = refused.status, map[string]string{"error": refused.Error()}
-		} else if err != nil {
-			r.log.Error("a request to the registry failed", "route", request.Pattern, "error", err)
-			status, body = http.StatusServiceUnavailable, map[string]string{"error": "the store did not answer; the gateway's log has the cause"}
-		}
-		if v, ok := body.(version); ok && status == http.StatusCreated {
-			w.Header().Set("Location", "/api/tools/"+v.Name)
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		if body != nil {
-			_ = json.MarshalWrite(w, body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-		}
+		adminapi.Handler(r.log, func(request *http.Request) (int, any, error) {
+			if name := request.PathValue("name"); name != "" && !isToolName(name) {
+				return 0, nil, noSuchTool(name)
+			}
+			status, body, err := serve(request)
+			if v, ok := body.(version); ok && err == nil && status == http.StatusCreated {
+				w.Header().Set("Location", "/api/tools/"+v.Name)
+			}
+			return status, body, err
+		})(w, request)
 	}
-}
-
-func readBody(request *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(request.Body)
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %s", maxBody)}
-	}
-	if err != nil {
-		return nil, refusal{http.StatusBadRequest, err}
-	}
-	return body, nil
 }
 
 func (r *Registry) serveRegister(request *http.Request) (int, any, error) {
 	ctx := request.Context()
-	body, err := readBody(request)
+	body, err := adminapi.ReadBody(request, maxBody)
 	if err != nil {
 		return 0, nil, err
 	}
 	d, err := r.vet(ctx, body)
 	if errors.Is(err, sandbox.ErrUnavailable) {
-		return 0, nil, refusal{http.StatusServiceUnavailable, err}
+		return 0, nil, adminapi.Refuse(http.StatusServiceUnavailable, err)
 	}
 	if err != nil {
-		return 0, nil, refusal{http.StatusBadRequest, err}
+		return 0, nil, adminapi.Refuse(http.StatusBadRequest, err)
 	}
 	var added bool
 	current, err := r.changeTool(ctx, d.Name, "tool registered", func(tx *sql.Tx) (err error) {
@@ -158,7 +126,7 @@ func shown(versions ...version) []version {
 
 func (r *Registry) serveRollback(request *http.Request) (int, any, error) {
 	ctx, name := request.Context(), request.PathValue("name")
-	body, err := readBody(request)
+	body, err := adminapi.ReadBody(request, maxBody)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -166,7 +134,7 @@ func (r *Registry) serveRollback(request *http.Request) (int, any, error) {
 		Version int64 `json:"version"`
 	}
 	if err := json.Unmarshal(body, &to, json.RejectUnknownMembers(true)); err != nil && len(body) > 0 {
-		return 0, nil, refusal{http.StatusBadRequest, explainJSON(err)}
+		return 0, nil, adminapi.Refuse(http.StatusBadRequest, explainJSON(err))
 	}
 	current, err := r.changeTool(ctx, name, "tool rolled back", func(tx *sql.Tx) error { return rollBack(ctx, tx, name, to.Version) })
 	return http.StatusOK, current, err
@@ -208,7 +176,7 @@ func (r *Registry) serveVersion(request *http.Request) (int, any, error) {
 		return 0, nil, err
 	}
 	if len(found) == 0 {
-		return 0, nil, refusal{http.StatusNotFound, fmt.Errorf("%s has no version %.20q", name, request.PathValue("version"))}
+		return 0, nil, adminapi.Refuse(http.StatusNotFound, fmt.Errorf("%s has no version %.20q", name, request.PathValue("version")))
 	}
 	return http.StatusOK, shown(found...)[0], nil
 }
@@ -217,7 +185,7 @@ func (r *Registry) serveRuns(request *http.Request) (int, any, error) {
 	ctx, name := request.Context(), request.PathValue("name")
 	limit, err := strconv.Atoi(cmp.Or(request.URL.Query().Get("limit"), defaultLimit))
 	if err != nil || limit < 1 || limit > runsKept {
-		return 0, nil, refusal{http.StatusBadRequest, fmt.Errorf("limit must be from 1 to %d", runsKept)}
+		return 0, nil, adminapi.Refuse(http.StatusBadRequest, fmt.Errorf("limit must be from 1 to %d", runsKept))
 	}
 	if _, err := currentVersion(ctx, r.store.DB, name); err != nil {
 		return 0, nil, err

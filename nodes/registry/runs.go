@@ -131,7 +131,7 @@ func (l *runLog) latest(ctx context.Context, name string, limit int) ([]run, err
 		return nil, err
 	}
 	return store.Select(ctx, l.store.DB, func(r *run) []any {
-		return []any{&r.Version, &r.Caller, &r.Outcome, &r.ExitStatus, unixMilli{&r.StartedAt}, &r.TimeMS, &r.CPUMS}
+		return []any{&r.Version, &r.Caller, &r.Outcome, &r.ExitStatus, store.Time(&r.StartedAt), &r.TimeMS, &r.CPUMS}
 	}, `SELECT version, caller, outcome, exit_status, started_at, time_us / 1000.0, cpu_us / 1000.0
 		FROM registry_runs WHERE name = $1 ORDER BY started_at DESC LIMIT $2`, name, limit)
 }

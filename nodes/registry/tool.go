@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"mcpedge/nodes/gate"
+	"mcpedge/nodes/inputschema"
 	"mcpedge/nodes/sandbox"
 )
 
@@ -22,7 +23,7 @@ type tool struct {
 }
 
 func compile(v version) (*tool, error) {
-	schema, err := compileSchema(v.InputSchema)
+	schema, err := inputschema.Compile(v.InputSchema)
 	if err != nil {
 		return nil, fmt.Errorf("inputSchema: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"mcpedge/nodes/adminapi"
 	"mcpedge/nodes/store"
 )
 
@@ -30,7 +31,7 @@ type version struct {
 // version, and t, its tool. They come by name, and then newest first.
 func selectVersions(ctx context.Context, from store.Querier, condition string, args ...any) ([]version, error) {
 	return store.Select(ctx, from, func(v *version) []any {
-		return []any{storedDefinition{&v.definition}, &v.Version, &v.Current, &v.RegisteredBy, unixMilli{&v.RegisteredAt}, &v.id}
+		return []any{storedDefinition{&v.definition}, &v.Version, &v.Current, &v.RegisteredBy, store.Time(&v.RegisteredAt), &v.id}
 	}, `SELECT v.definition, v.version, v.version = t.version, v.registered_by, v.registered_at, v.id
 		FROM registry_versions v JOIN registry_tools t ON t.name = v.name WHERE `+condition+` ORDER BY v.name, v.version DESC`, args...)
 }
@@ -49,7 +50,7 @@ func currentVersion(ctx context.Context, from store.Querier, name string) (versi
 }
 
 func noSuchTool(name string) error {
-	return refusal{http.StatusNotFound, fmt.Errorf("no tool %.64q is registered", name)}
+	return adminapi.Refuse(http.StatusNotFound, fmt.Errorf("no tool %.64q is registered", name))
 }
 
 // addVersion makes d the tool's current version, unless it is that already.
@@ -67,7 +68,7 @@ func addVersion(ctx context.Context, tx *sql.Tx, d definition, admin string, max
 		return false, err
 	}
 	if latest == 0 && others >= int64(maxTools) {
-		return false, refusal{http.StatusConflict, fmt.Errorf("%d tools are registered; delete one, or raise registry.max_tools", others)}
+		return false, adminapi.Refuse(http.StatusConflict, fmt.Errorf("%d tools are registered; delete one, or raise registry.max_tools", others))
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO registry_versions (name, version, id, definition, registered_by, registered_at) VALUES ($1, $2, $3, $4, $5, $6)`,
 		d.Name, latest+1, rand.Text(), string(encoded), []byte(admin), time.Now().UnixMilli())
@@ -92,7 +93,7 @@ func rollBack(ctx context.Context, tx *sql.Tx, name string, number int64) error 
 		return err
 	}
 	if number == 0 && current.Version == 1 {
-		return refusal{http.StatusConflict, fmt.Errorf("%s is at version 1, and has no earlier one", name)}
+		return adminapi.Refuse(http.StatusConflict, fmt.Errorf("%s is at version 1, and has no earlier one", name))
 	}
 	if number == 0 {
 		number = current.Version - 1
@@ -102,7 +103,7 @@ func rollBack(ctx context.Context, tx *sql.Tx, name string, number int64) error 
 		return err
 	}
 	if len(found) == 0 {
-		return refusal{http.StatusConflict, fmt.Errorf("%s is at version %d, and has no version %d", name, current.Version, number)}
+		return adminapi.Refuse(http.StatusConflict, fmt.Errorf("%s is at version %d, and has no version %d", name, current.Version, number))
 	}
 	return makeCurrent(ctx, tx, name, number)
 }
@@ -119,22 +120,10 @@ func deleteTool(ctx context.Context, tx *sql.Tx, name string) error {
 	return nil
 }
 
-// storedDefinition and unixMilli decode columns.
-type (
-	storedDefinition struct{ into *definition }
-	unixMilli        struct{ into *time.Time }
-)
+// storedDefinition decodes a column.
+type storedDefinition struct{ into *definition }
 
 func (s storedDefinition) Scan(column any) error {
 	text, _ := column.(string)
 	return json.Unmarshal([]byte(text), s.into)
-}
-
-func (u unixMilli) Scan(column any) error {
-	milliseconds, ok := column.(int64)
-	if !ok {
-		return fmt.Errorf("a time is stored as %T", column)
-	}
-	*u.into = time.UnixMilli(milliseconds).UTC()
-	return nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"time"
 )
 
 // Querier is a *sql.DB or a *sql.Tx.
@@ -27,4 +28,27 @@ func Select[T any](ctx context.Context, from Querier, columns func(*T) []any, qu
 		values = append(values, value)
 	}
 	return values, rows.Err()
+}
+
+// Affected takes what ExecContext returns, and reports whether any row changed.
+func Affected(result sql.Result, err error) (bool, error) {
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// Time reads a column of Unix milliseconds. NULL leaves into as it is.
+func Time(into *time.Time) sql.Scanner { return timeColumn{into} }
+
+type timeColumn struct{ into *time.Time }
+
+func (c timeColumn) Scan(column any) error {
+	var milliseconds sql.NullInt64
+	err := milliseconds.Scan(column)
+	if err == nil && milliseconds.Valid {
+		*c.into = time.UnixMilli(milliseconds.Int64).UTC()
+	}
+	return err
 }

@@ -87,7 +87,7 @@ func (a *account) probe(ctx context.Context) error {
 	if err == nil || status == http.StatusTooManyRequests || status == http.StatusForbidden {
 		return nil
 	}
-	reason := apicall.Clip(a.secrets.Hide(err.Error()), 300)
+	reason := nodes.Clip(a.secrets.Hide(err.Error()), 300)
 	if status != 0 {
 		return fmt.Errorf("%w: %s", nodes.ErrRefused, reason)
 	}

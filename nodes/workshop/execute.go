@@ -96,6 +96,6 @@ func locate(failure worker.Failure, code string) string {
 	if failure.Line < 1 || failure.Line > len(lines) {
 		return "The script failed: " + failure.Message
 	}
-	source := worker.Cut(strings.TrimSpace(lines[failure.Line-1]), quotedLine)
+	source := nodes.Clip(strings.TrimSpace(lines[failure.Line-1]), quotedLine)
 	return fmt.Sprintf("Line %d: %s\n  %[1]d | %[3]s", failure.Line, failure.Message, source)
 }

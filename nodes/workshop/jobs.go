@@ -10,7 +10,6 @@ import (
 	"mcpedge/nodes"
 	"mcpedge/nodes/workshop/refusal"
 	"mcpedge/nodes/workshop/schedule"
-	"mcpedge/nodes/workshop/worker"
 )
 
 const defaultRuns = 20
@@ -81,7 +80,7 @@ func (w *Workshop) perform(ctx context.Context, task schedule.Task) (output stri
 	}
 	raw, err := w.gateway.Router.Call(ctx, task.Node, task.Tool, task.Arguments)
 	if err != nil {
-		return worker.Cut(err.Error(), int(w.limits.Output)), false
+		return nodes.Clip(err.Error(), int(w.limits.Output)), false
 	}
 	var result struct {
 		Content []struct {
@@ -100,7 +99,7 @@ func (w *Workshop) perform(ctx context.Context, task schedule.Task) (output stri
 		}
 		texts = append(texts, block.Text)
 	}
-	return worker.Cut(cmp.Or(strings.Join(texts, "\n"), string(result.StructuredContent)), int(w.limits.Output)), !result.IsError
+	return nodes.Clip(cmp.Or(strings.Join(texts, "\n"), string(result.StructuredContent)), int(w.limits.Output)), !result.IsError
 }
 
 type schedulesInput struct {

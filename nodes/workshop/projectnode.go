@@ -16,7 +16,6 @@ import (
 
 	"mcpedge/nodes"
 	"mcpedge/nodes/workshop/project"
-	"mcpedge/nodes/workshop/worker"
 )
 
 // refreshTime bounds how long a change waits to show on this replica.
@@ -124,7 +123,7 @@ func (n *projectNode) describe() string {
 		return outline.Description
 	}
 	tools := strings.Join(slices.Sorted(maps.Keys(n.live)), ", ")
-	return strings.TrimSuffix(worker.Cut(fmt.Sprintf("Workshop project of %s: %s", outline.Owner, tools), listedDescription), ": ")
+	return strings.TrimSuffix(nodes.Clip(fmt.Sprintf("Workshop project of %s: %s", outline.Owner, tools), listedDescription), ": ")
 }
 
 func (w *Workshop) serveLiveTools(node *projectNode, outline *project.Outline) {

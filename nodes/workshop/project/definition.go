@@ -15,6 +15,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/inputschema"
 	"mcpedge/nodes/setting"
 	"mcpedge/nodes/workshop/refusal"
 )
@@ -94,7 +95,7 @@ func tidySchema(written json.RawMessage) (json.RawMessage, error) {
 	}
 	err := checkPlain(written)
 	if err == nil {
-		_, err = resolve(written)
+		err = checkUsable(written)
 	}
 	if err != nil {
 		return nil, refusal.Invalid("input_schema cannot be used: %v.", err)
@@ -104,8 +105,8 @@ func tidySchema(written json.RawMessage) (json.RawMessage, error) {
 	return compact.Bytes(), err
 }
 
-// checkPlain refuses references, whose cycles the validator would follow for
-// ever, and header annotations, which mean nothing without HTTP.
+// checkPlain refuses references, with which any caller could make a check take
+// for ever, and header annotations, which mean nothing without HTTP.
 func checkPlain(schema []byte) error {
 	decoder := jsontext.NewDecoder(bytes.NewReader(schema))
 	for {
@@ -129,12 +130,16 @@ func checkPlain(schema []byte) error {
 	}
 }
 
-func resolve(written json.RawMessage) (*jsonschema.Resolved, error) {
-	var schema jsonschema.Schema
-	if err := json.Unmarshal(written, &schema); err != nil {
-		return nil, errors.New("a keyword has the wrong type of value: " + err.Error())
+// checkUsable also checks the defaults, since Arguments fills them in.
+func checkUsable(written json.RawMessage) error {
+	schema, err := inputschema.Compile(written)
+	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+		return fmt.Errorf("a keyword has the wrong type of value: %w", err)
 	}
-	return schema.Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true})
+	if err == nil {
+		_, err = schema.Schema().Resolve(&jsonschema.ResolveOptions{ValidateDefaults: true})
+	}
+	return err
 }
 
 // Arguments checks a call's arguments against the input schema, and fills in
@@ -144,7 +149,7 @@ func (d Definition) Arguments(given json.RawMessage) (json.RawMessage, error) {
 		return nil, refusal.New(nodes.TooLarge, "The arguments are %s, and with its input schema %s takes at most %s. Pass less, or build it with a shorter schema.",
 			setting.Size(len(given)), d.Name, limit)
 	}
-	schema, err := resolve(d.InputSchema)
+	schema, err := inputschema.Compile(d.InputSchema)
 	if err != nil {
 		return nil, err
 	}
@@ -160,15 +165,11 @@ func (d Definition) Arguments(given json.RawMessage) (json.RawMessage, error) {
 	}
 	maps.Copy(filled, fields)
 	arguments, err := json.Marshal(filled)
-	var tree any
 	if err == nil {
-		err = json.Unmarshal(arguments, &tree)
-	}
-	if err == nil {
-		err = schema.Validate(tree)
+		err = inputschema.Check(schema, arguments)
 	}
 	if err != nil {
-		return nil, refusal.Invalid("The arguments do not fit the input schema of %s: %.1000s", d.Name, err.Error())
+		return nil, refusal.Invalid("The arguments do not fit the input schema of %s: %v", d.Name, err)
 	}
 	return arguments, nil
 }

@@ -47,7 +47,9 @@ func TestTidyRefuses(t *testing.T) {
 		"without x-mcp":     {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"x-mcp-header":""}}}`)},
 		"wrong type":        {Name: "t", InputSchema: json.RawMessage(`{"type":"object","required":true}`)},
 		"more than 32 deep": {Name: "t", InputSchema: json.RawMessage(deep)},
-		"draft-04":          {Name: "t", InputSchema: json.RawMessage(`{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`)},
+		"or draft-07":       {Name: "t", InputSchema: json.RawMessage(`{"type":"object","$schema":"http://json-schema.org/draft-04/schema#"}`)},
+		"is not a type":     {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"type":"money"}}}`)},
+		"/properties/a":     {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"type":"number","default":"one"}}}`)},
 		"not a pattern":     {Name: "t", Calls: Patterns{"/"}},
 		"twice":             {Name: "t", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{}},"properties":{}}`)},
 	} {
@@ -72,7 +74,7 @@ func TestArguments(t *testing.T) {
 
 func TestCheckingArgumentsIsBounded(t *testing.T) {
 	arguments := json.RawMessage(`{"a":[` + strings.Repeat("0,", 1<<16) + `0]}`)
-	for parts, tooLarge := range map[int]bool{0: false, 4000: true} {
+	for parts, tooLarge := range map[int]bool{0: false, 900: true} {
 		schema := `{"type":"object","properties":{"a":{"allOf":[` + strings.Repeat(`{"items":{}},`, parts) + `{}]}}}`
 		tool, err := Definition{Name: "t", InputSchema: json.RawMessage(schema)}.Tidy()
 		if err == nil {

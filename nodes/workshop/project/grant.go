@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"mcpedge/nodes"
+	"mcpedge/nodes/store"
 	"mcpedge/nodes/workshop/refusal"
 )
 
@@ -70,7 +71,7 @@ func (s *Shelf) Revoke(ctx context.Context, caller, name, grantee string) error 
 		if err := p.checkGrantee(grantee); err != nil {
 			return err
 		}
-		revoked, err := affected(tx.ExecContext(ctx, `DELETE FROM workshop_grants WHERE project = $1 AND grantee = $2`, p.ID, grantee))
+		revoked, err := store.Affected(tx.ExecContext(ctx, `DELETE FROM workshop_grants WHERE project = $1 AND grantee = $2`, p.ID, grantee))
 		if err == nil && !revoked {
 			return refusal.Invalid("The project %q has no grant to %q. read lists its grants.", name, grantee)
 		}
@@ -86,12 +87,4 @@ func (p Project) checkGrantee(grantee string) error {
 		return refusal.Invalid("%s owns the project %q, and so has every right.", grantee, p.Name)
 	}
 	return nil
-}
-
-func affected(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"time"
+
+	"mcpedge/nodes/store"
 )
 
 const (
@@ -45,7 +47,7 @@ func (s *Scheduler) fireDue(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	next := time.Now().Add(lookInterval)
-	err = s.store.DB.QueryRowContext(ctx, `SELECT MIN(next_at) FROM workshop_schedules`).Scan(millis{&next})
+	err = s.store.DB.QueryRowContext(ctx, `SELECT MIN(next_at) FROM workshop_schedules`).Scan(store.Time(&next))
 	return min(time.Until(next), lookInterval), err
 }
 
@@ -58,7 +60,7 @@ func (s *Scheduler) fire(ctx context.Context, due Schedule) error {
 	}
 	run := Run{ScheduleID: due.ID, Task: due.Task}
 	err = s.store.Update(ctx, topic, func(tx *sql.Tx) error {
-		won, err := affected(tx.ExecContext(ctx, `UPDATE workshop_schedules SET next_at = $1 WHERE id = $2 AND next_at = $3`,
+		won, err := store.Affected(tx.ExecContext(ctx, `UPDATE workshop_schedules SET next_at = $1 WHERE id = $2 AND next_at = $3`,
 			next.UnixMilli(), due.ID, due.NextAt.UnixMilli()))
 		if err != nil || !won {
 			return err

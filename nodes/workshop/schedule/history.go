@@ -43,7 +43,7 @@ type Run struct {
 	Result string `json:"result,omitempty"`
 	Error  string `json:"error,omitempty"`
 	// Cut says that a listing shows only the start of that text.
-	Cut bool `json:"cut,omitempty"`
+	Cut bool `json:"cut,omitzero"`
 }
 
 // record stores a new run, and drops the oldest of its kind.
@@ -96,7 +96,7 @@ func (s *Scheduler) runsWhere(ctx context.Context, characters int, condition str
 	}
 	rows, err := store.Select(ctx, s.store.DB, func(r *row) []any {
 		return []any{&r.ID, &r.ScheduleID, &r.Caller, &r.Node, &r.Tool, &r.Status,
-			millis{&r.StartedAt}, millis{&r.EndedAt}, millis{&r.leaseUntil}, &r.Result, &r.Cut}
+			store.Time(&r.StartedAt), store.Time(&r.EndedAt), store.Time(&r.leaseUntil), &r.Result, &r.Cut}
 	}, `SELECT id, COALESCE(schedule, ''), caller, node, tool, status, started_at, ended_at, lease_until, SUBSTR(output, 1, $1), LENGTH(output) > $1
 		FROM workshop_runs WHERE `+condition, append([]any{characters}, args...)...)
 	runs := make([]Run, 0, len(rows))

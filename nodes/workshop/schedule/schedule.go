@@ -150,7 +150,7 @@ func (s *Scheduler) insert(ctx context.Context, tx *sql.Tx, added *Schedule) err
 // Remove deletes a schedule and its runs. An admin may remove anyone's.
 func (s *Scheduler) Remove(ctx context.Context, caller nodes.Caller, id string) error {
 	return s.store.Update(ctx, topic, func(tx *sql.Tx) error {
-		removed, err := affected(tx.ExecContext(ctx, `DELETE FROM workshop_schedules WHERE id = $1 AND (caller = $2 OR $3)`, storable(id), caller.Name, caller.Admin))
+		removed, err := store.Affected(tx.ExecContext(ctx, `DELETE FROM workshop_schedules WHERE id = $1 AND (caller = $2 OR $3)`, storable(id), caller.Name, caller.Admin))
 		if err == nil && !removed {
 			return refusal.Invalid("You have no schedule %.80q. schedules lists yours.", id)
 		}
@@ -173,7 +173,7 @@ func (s *Scheduler) Schedules(ctx context.Context, caller string) ([]Schedule, e
 
 func schedulesWhere(ctx context.Context, from store.Querier, condition string, args ...any) ([]Schedule, error) {
 	found, err := store.Select(ctx, from, func(s *Schedule) []any {
-		return []any{&s.ID, &s.Caller, &s.Node, &s.Tool, (*[]byte)(&s.Arguments), &s.Cron, &s.TimeZone, millis{&s.NextAt}}
+		return []any{&s.ID, &s.Caller, &s.Node, &s.Tool, (*[]byte)(&s.Arguments), &s.Cron, &s.TimeZone, store.Time(&s.NextAt)}
 	}, `SELECT id, caller, node, tool, arguments, cron, time_zone, next_at FROM workshop_schedules WHERE `+condition, args...)
 	for i := range found {
 		if zone, err := time.LoadLocation(found[i].TimeZone); err == nil {

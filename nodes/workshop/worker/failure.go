@@ -15,14 +15,6 @@ const maxMessage = 16 << 10
 // headerLines is what the AsyncFunction constructor puts before the body.
 const headerLines = 2
 
-// Cut returns at most size bytes of text, and an ellipsis if it left some out.
-func Cut(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
-}
-
 func (f Failure) frame() Frame {
 	body, _ := json.Marshal(f) // strings and numbers always encode
 	return Frame{Kind: Failed, Body: body}
@@ -37,7 +29,7 @@ func (r *run) explain(message, stack string) Failure {
 	case "InternalError: out of memory", "null": // without memory for an error, the engine throws null
 		return r.outOfMemory(line)
 	}
-	return Failure{Line: line, Message: Cut(message, maxMessage)}
+	return Failure{Line: line, Message: nodes.Clip(message, maxMessage)}
 }
 
 // stuck explains a script that has neither ended nor anything to wait for. In

@@ -8,6 +8,7 @@ import (
 
 	"modernc.org/quickjs"
 
+	"mcpedge/nodes"
 	"mcpedge/nodes/setting"
 )
 
@@ -153,7 +154,7 @@ func (r *run) print(line string) {
 	}
 	r.printed += len(line) + 1
 	if len(line) >= room {
-		line = Cut(line, room) + fmt.Sprintf("\n[console output is cut at %s]", setting.Size(r.order.Output))
+		line = nodes.Clip(line, room) + fmt.Sprintf("\n[console output is cut at %s]", setting.Size(r.order.Output))
 	}
 	r.gateway.send(Frame{Kind: Console, Body: []byte(line)})
 }

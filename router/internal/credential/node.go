@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
 
 	"mcpedge/discovery"
+	"mcpedge/nodes/apicall"
 )
 
 const (
@@ -60,7 +60,7 @@ func (n Node) withClient(ctx context.Context) context.Context {
 }
 
 func withinOrigin(next *http.Request, via []*http.Request) error {
-	if first := via[0].URL; next.URL.Scheme != first.Scheme || !strings.EqualFold(next.URL.Host, first.Host) {
+	if !apicall.SameOrigin(next.URL, via[0].URL) {
 		return errors.New("a redirect to another origin was not followed")
 	}
 	if len(via) > maxRedirects {

@@ -117,7 +117,7 @@ func (v *Vault) keyring() keyring {
 // Logout deletes a node's sign-in, and reports whether there was one.
 func (v *Vault) Logout(ctx context.Context, node string) (found bool, err error) {
 	err = v.store.Update(ctx, topic, func(tx *sql.Tx) error {
-		found, err = changedRow(tx.ExecContext(ctx, `DELETE FROM logins WHERE node = $1`, node))
+		found, err = store.Affected(tx.ExecContext(ctx, `DELETE FROM logins WHERE node = $1`, node))
 		return err
 	})
 	return found, err
@@ -170,21 +170,13 @@ func (v *Vault) save(ctx context.Context, node Node, next signIn) error {
 // lease reports whether this replica may now spend the revision's refresh token.
 func (v *Vault) lease(ctx context.Context, node, revision string) (bool, error) {
 	now := time.Now()
-	return changedRow(v.store.DB.ExecContext(ctx, `UPDATE logins SET leased_until = $1 WHERE node = $2 AND revision = $3 AND leased_until < $4`,
+	return store.Affected(v.store.DB.ExecContext(ctx, `UPDATE logins SET leased_until = $1 WHERE node = $2 AND revision = $3 AND leased_until < $4`,
 		now.Add(leaseTime).UnixMilli(), node, revision, now.UnixMilli()))
 }
 
 // release ends a lease early. If that fails, the lease runs out by itself.
 func (v *Vault) release(ctx context.Context, node, revision string) {
 	_, _ = v.store.DB.ExecContext(ctx, `UPDATE logins SET leased_until = 0 WHERE node = $1 AND revision = $2`, node, revision)
-}
-
-func changedRow(result sql.Result, err error) (bool, error) {
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
 }
 
 func askForLogin(node Node, cause error) error {

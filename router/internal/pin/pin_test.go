@@ -176,10 +176,13 @@ func TestOutageFailsClosedAndKeepsTheFirstList(t *testing.T) {
 
 func TestBadApprovals(t *testing.T) {
 	r := start(t, storetest.SQLite(t))
-	for _, body := range []string{``, `[]`, `{"node_id":"n"}`, `{"node":"n","digests":["0"]}`, `{"node_id":"` + strings.Repeat("n", maxApprovalBytes) + `"}`} {
+	for _, body := range []string{``, `[]`, `{"node_id":"n"}`, `{"node":"n","digests":["0"]}`} {
 		if response := r.request("POST", "/api/pins/approve", body); response.Code != http.StatusBadRequest {
 			t.Errorf("%.40s: %d %s", body, response.Code, response.Body)
 		}
+	}
+	if response := r.request("POST", "/api/pins/approve", strings.Repeat(" ", maxApprovalBytes+1)); response.Code != http.StatusRequestEntityTooLarge {
+		t.Errorf("a long body: %d %s", response.Code, response.Body)
 	}
 }
 

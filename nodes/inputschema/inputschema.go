@@ -1,4 +1,5 @@
-package registry
+// Package inputschema checks arguments against a JSON Schema that arrived at run time.
+package inputschema
 
 import (
 	"errors"
@@ -20,7 +21,10 @@ const (
 	maxApplied = 1000
 )
 
-func compileSchema(written []byte) (*jsonschema.Resolved, error) {
+// Compile refuses a schema that is no object's, or that the validator would
+// misread or follow for ever. With references, a check can still take time
+// exponential in the arguments' depth, so allow those only to an admin.
+func Compile(written []byte) (*jsonschema.Resolved, error) {
 	var schema jsonschema.Schema
 	if err := schema.UnmarshalJSON(written); err != nil && len(written) > 0 {
 		return nil, err
@@ -123,8 +127,8 @@ func present(schemas []*jsonschema.Schema, named ...map[string]*jsonschema.Schem
 	return slices.DeleteFunc(schemas, func(s *jsonschema.Schema) bool { return s == nil })
 }
 
-// checkArguments refuses a repeated key too: the tool might read the one that was not checked.
-func checkArguments(schema *jsonschema.Resolved, arguments []byte) error {
+// Check says why arguments do not fit. It refuses a repeated key too: the tool might read the one that was not checked.
+func Check(schema *jsonschema.Resolved, arguments []byte) error {
 	var value any
 	err := json.Unmarshal(arguments, &value)
 	if err == nil {
