@@ -33,6 +33,10 @@ func TestMain(m *testing.M) {
 	case "sdk":
 		_ = clock.New().Run(context.Background(), &mcp.StdioTransport{})
 	default:
+		if strings.HasPrefix(mode, "stubborn") {
+			signal.Ignore(syscall.SIGTERM)
+			defer time.Sleep(10 * time.Minute)
+		}
 		runChild(mode)
 	}
 }
@@ -68,10 +72,6 @@ func runChild(mode string) {
 		os.Exit(7)
 	}
 	c := &child{noisy: mode == "noisy", answers: make(chan *wire.Message, 16)}
-	if strings.HasPrefix(mode, "stubborn") {
-		signal.Ignore(syscall.SIGTERM)
-		defer time.Sleep(10 * time.Minute)
-	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		request, _ := wire.Parse([]byte(lines.Text()), 100)
 		switch {

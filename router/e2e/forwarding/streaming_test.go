@@ -1,6 +1,7 @@
 package forwarding_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -112,7 +113,7 @@ func TestDisconnectCancelsOnlyWithoutASession(t *testing.T) {
 
 	cancelled := node.await("notifications/cancelled", 1)[0]
 	Equal(t, "the cancelled ID", string(cancelled.Params.Get("requestId")), string(node.received("tools/call")[1].ID))
-	Receive(t, "the cancelled call", finished)
+	Equal(t, "the call without a session", Receive(t, "its end", finished), context.Canceled)
 	close(finish)
 	Equal(t, "the session's call", Receive(t, "its end", finished), nil)
 }

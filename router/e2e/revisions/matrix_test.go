@@ -71,7 +71,7 @@ func TestCallWithProgressLogsAndCancellation(t *testing.T) {
 			ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
 				progressed <- r.Params.ProgressToken
 			},
-			LoggingMessageHandler: func(_ context.Context, r *mcp.LoggingMessageRequest) { logged <- r.Params.Data }, //nolint:staticcheck // as above
+			LoggingMessageHandler: func(_ context.Context, r *mcp.LoggingMessageRequest) { logged <- r.Params.Data },
 		})
 		Equal(t, "the client's revision", session.InitializeResult().ProtocolVersion, string(client))
 		tools, err := session.ListTools(t.Context(), nil)

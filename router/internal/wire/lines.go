@@ -51,13 +51,14 @@ func (s *lineScanner) consume(n int) {
 // piece returns the next part of a line, and whether the line ends with it.
 func (s *lineScanner) piece() (piece []byte, ended bool, err error) {
 	for len(s.unread) == 0 || s.afterCR {
-		if len(s.unread) > 0 {
+		switch {
+		case len(s.unread) > 0:
 			if s.afterCR = false; s.unread[0] == '\n' {
 				s.consume(1)
 			}
-		} else if s.err != nil {
+		case s.err != nil:
 			return nil, false, s.err
-		} else {
+		default:
 			s.fill()
 		}
 	}
