@@ -17,8 +17,6 @@ const (
 	maxHeaderBytes = 256 << 10
 	// idleTimeout is above that of common load balancers, so that they close first.
 	idleTimeout = 11 * time.Minute
-	// apiBodyTimeout bounds reading a request on the routes that do not pace it themselves.
-	apiBodyTimeout = time.Minute
 )
 
 // Serve answers on listener until ctx ends, and then drains: /ready fails
@@ -26,12 +24,11 @@ const (
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	cfg := g.config.Load()
 	server := &http.Server{
-		Handler:           g.handler(strings.TrimSuffix(cfg.BasePath, "/")),
-		ReadHeaderTimeout: cfg.Limits.BodyTimeout,
-		ReadTimeout:       max(apiBodyTimeout, cfg.Limits.BodyTimeout),
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
+		Handler:        g.handler(strings.TrimSuffix(cfg.BasePath, "/")),
+		ReadTimeout:    cfg.Limits.BodyTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
 	}
 	scheme, serve := "http", server.Serve
 	if cfg.TLS.Cert != "" {

@@ -18,7 +18,7 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 	if wire.MediaType(r.Header.Get("Content-Type")) != "application/json" {
 		return nil, http.StatusUnsupportedMediaType, wire.Errorf(wire.CodeInvalidRequest, "Content-Type must be application/json")
 	}
-	paced := pacedBody{body: r.Body, control: http.NewResponseController(w), deadline: time.Now().Add(s.options.BodyTimeout)}
+	paced := pacedBody{body: r.Body, w: w, deadline: time.Now().Add(s.options.BodyTimeout)}
 	buffer, err := wire.ReadAll(&paced, r.ContentLength, s.options.Limits.MaxSize)
 	if err == nil {
 		return buffer.Keep(), http.StatusOK, nil
@@ -36,14 +36,16 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, 
 // pacedBody gives up on a body that trickles, and not on one that is only large.
 type pacedBody struct {
 	body     io.Reader
-	control  *http.ResponseController
+	w        http.ResponseWriter
 	deadline time.Time
 }
 
 func (p *pacedBody) Read(buffer []byte) (int, error) {
-	// net/http lifts the deadline when the body has been read.
-	_ = p.control.SetReadDeadline(p.deadline)
 	n, err := p.body.Read(buffer)
-	p.deadline = p.deadline.Add(time.Duration(n) * time.Second / minBodyRate)
+	if err == nil {
+		// The server sets the first deadline, and lifts it when the body has been read.
+		p.deadline = p.deadline.Add(time.Duration(n) * time.Second / minBodyRate)
+		_ = http.NewResponseController(p.w).SetReadDeadline(p.deadline)
+	}
 	return n, err
 }

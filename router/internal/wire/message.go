@@ -79,9 +79,19 @@ type parser struct {
 	ambiguous string
 }
 
+// envelopeKey returns a member's key, and which of envelopeKeys it is in any letter case, or -1.
+func envelopeKey(name Value) (key string, index int) {
+	for index, known := range envelopeKeys {
+		if string(name[1:len(name)-1]) == known {
+			return known, index
+		}
+	}
+	key = name.Text()
+	return key, slices.IndexFunc(envelopeKeys[:], func(known string) bool { return strings.EqualFold(known, key) })
+}
+
 func (p *parser) member(name Value, start int) int {
-	key := name.Text()
-	index := slices.IndexFunc(envelopeKeys[:], func(known string) bool { return strings.EqualFold(known, key) })
+	key, index := envelopeKey(name)
 	var end int
 	switch isObject := start < len(p.data) && p.data[start] == '{' && p.maxDepth > 1; {
 	case isObject && key == "params":
@@ -112,7 +122,7 @@ func (p *parser) check() error {
 	switch {
 	case p.ambiguous != "":
 		return ambiguous(p.ambiguous)
-	case version.Text() != "2.0":
+	case string(version) != `"2.0"` && version.Text() != "2.0":
 		return Errorf(CodeInvalidRequest, `"jsonrpc" must be "2.0"`)
 	case !validID && (!id.Missing() || id != nil && method != nil):
 		return Errorf(CodeInvalidRequest, `"id" must be a string or a number`)

@@ -44,7 +44,7 @@ func (v Value) Object() (Object, error) {
 
 // splitObject validates and takes apart the object at b[i:], in one pass.
 func splitObject(b []byte, i, depth int) (Object, int) {
-	members := make([]member, 0, 4)
+	members := make([]member, 0, 8) // on the stack; only as many as there are go to the heap
 	end := walkObject(b, i, func(name Value, start int) int {
 		if len(members) == MaxMembers {
 			return tooWide
@@ -58,7 +58,7 @@ func splitObject(b []byte, i, depth int) (Object, int) {
 	if end < 0 {
 		return Object{}, end
 	}
-	return Object{members, b[i:end]}, end
+	return Object{append(make([]member, 0, len(members)), members...), b[i:end]}, end
 }
 
 // ObjectOf encodes one of our own structs or maps as an Object.
@@ -102,15 +102,14 @@ func (o Object) With(key string, value Value) Object {
 	if value == nil {
 		return o.Without(key)
 	}
-	members := append(make([]member, 0, len(o.members)+1), o.members...)
-	found := false
+	if o.Get(key) == nil {
+		return Object{members: slices.Concat(o.members, []member{{key: key, value: value}})}
+	}
+	members := slices.Clone(o.members)
 	for i := range members {
 		if members[i].key == key {
-			members[i].value, found = value, true
+			members[i].value = value
 		}
-	}
-	if !found {
-		members = append(members, member{key: key, value: value})
 	}
 	return Object{members: members}
 }
