@@ -22,6 +22,7 @@ import (
 	"mcpedge/discovery"
 	"mcpedge/nodes"
 	"mcpedge/router/internal/call"
+	"mcpedge/router/internal/upstream/direct"
 	"mcpedge/router/internal/version"
 	"mcpedge/router/internal/wire"
 )
@@ -40,7 +41,7 @@ type address struct {
 	url    atomic.Pointer[url.URL]
 	header http.Header
 	tokens Tokens
-	client *http.Transport
+	client *direct.Transport
 }
 
 func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, error) {
@@ -63,7 +64,7 @@ func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, er
 	}
 	a.url.Store(target)
 	// No timeout here covers the wait for a response: that is the call's own.
-	a.client = &http.Transport{
+	a.client = direct.New(target, &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: node.Timeouts.Connect}).DialContext,
 		TLSClientConfig:     tlsConfig,
@@ -73,7 +74,7 @@ func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, er
 		MaxIdleConnsPerHost: node.MaxInFlight,
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  true, // a compressing proxy would hold events back
-	}
+	})
 	return a, nil
 }
 
