@@ -74,12 +74,9 @@ func (s suite) run(t *testing.T, url string) verdicts {
 	return all
 }
 
-// notMade are the checks that the suite makes only of a reply that is a stream.
-// The gateway's is plain JSON if nothing precedes the result, as the protocol allows.
-var notMade = []string{
-	"server-sse-multiple-streams:server-sse-streams-functional",
-	"server-sse-polling:server-sse-retry-field",
-}
+// notMade is an unscored check that the suite makes only of a stream that can
+// be resumed. The gateway's cannot.
+const notMade = "server-sse-polling:server-sse-retry-field"
 
 // needModernNode are the checks of a modern client that a legacy node cannot pass.
 var needModernNode = []string{
@@ -106,7 +103,7 @@ func compare(t *testing.T, checks []string, gateway verdicts, excused []string) 
 			t.Errorf("%s passes, and needs no excuse", check)
 		case got.passed():
 			passed++
-		case !isExcused && (made || !slices.Contains(notMade, check)):
+		case !isExcused && (made || check != notMade):
 			t.Errorf("%s passes directly, and through the gateway is %q: %s", check, got.Status, got.ErrorMessage)
 		}
 	}
@@ -179,8 +176,10 @@ func TestConformance(t *testing.T) {
 func needsFixture(check string) bool {
 	scenario, id, _ := strings.Cut(check, ":")
 	switch scenario {
+	case "server-sse-multiple-streams":
+		return id == "server-sse-streams-functional" // it is made only of a reply that is a stream
 	case "server-initialize", "server-session-lifecycle", "ping", "logging-set-level", "tools-list",
-		"server-sse-multiple-streams", "dns-rebinding-protection", "http-header-validation":
+		"dns-rebinding-protection", "http-header-validation":
 		return false
 	case "caching":
 		return strings.HasPrefix(id, "sep-2549-prompts-") || strings.HasPrefix(id, "sep-2549-resources-")

@@ -14,6 +14,9 @@ type Service interface {
 	Serve(ctx context.Context, request *Request) (*wire.Message, error)
 	// Listen passes on the notices that listener wants, until ctx or the subscription ends.
 	Listen(ctx context.Context, request *Request, listener *Listener) error
+	// PrefersEvents reports whether a client that accepts an event stream gets
+	// one even where nothing precedes the result.
+	PrefersEvents() bool
 }
 
 // Description is what a server says of itself.

@@ -71,6 +71,9 @@ func (s *Service) Listen(_ context.Context, _ *call.Request, listener *call.List
 	return nil
 }
 
+// PrefersEvents implements call.Service. Plain JSON costs less.
+func (*Service) PrefersEvents() bool { return false }
+
 // Serve implements call.Service.
 func (s *Service) Serve(ctx context.Context, request *call.Request) (*wire.Message, error) {
 	switch request.Method {

@@ -65,7 +65,11 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, from *peer, sessio
 		if x.opened != "" {
 			w.Header().Set(wire.HeaderSession, x.opened)
 		}
-		out.finish(x.status(reply), reply.Encode())
+		if status := x.status(reply); status == http.StatusOK && from.service.PrefersEvents() && out.send(reply) {
+			out.finish(status, nil)
+		} else {
+			out.finish(status, reply.Encode())
+		}
 		reply.Release()
 	}
 }

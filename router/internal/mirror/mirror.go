@@ -64,6 +64,9 @@ func (m mirror) Describe(ctx context.Context, request *call.Request) (call.Descr
 	return description, nil
 }
 
+// PrefersEvents is true, as it is of the SDKs' servers that a mirror stands in for.
+func (mirror) PrefersEvents() bool { return true }
+
 func (m mirror) Serve(ctx context.Context, request *call.Request) (*wire.Message, error) {
 	node, err := m.node(request)
 	if err != nil {
