@@ -42,7 +42,7 @@ const (
 // Limits bound one sandbox. A zero field takes the default.
 type Limits struct {
 	// Time bounds a tool's run or a build, but not a server's life. Default 30s, and 10m for a build.
-	Time time.Duration `json:"time"`
+	Time time.Duration `json:"timeout"`
 	// Memory bounds all of the sandbox's processes together. Default 512MiB, and 2GiB for a build.
 	Memory setting.Size `json:"memory"`
 	// Processes bounds processes and threads together. Default 256, and 1024 for a build.

@@ -24,7 +24,7 @@ type Limits struct {
 	// of its own. Every level of nesting has as many again. Default 16.
 	Workers int `json:"workers"`
 	// Time bounds a run from start to end, waiting for its calls included. Default 5m.
-	Time time.Duration `json:"time"`
+	Time time.Duration `json:"timeout"`
 	// Compute bounds the part of a run that is spent in JavaScript. Default 10s.
 	Compute time.Duration `json:"compute"`
 	// Memory bounds a run's JavaScript heap. Default 128MiB.

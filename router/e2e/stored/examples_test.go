@@ -13,7 +13,7 @@ import (
 )
 
 func TestExampleTools(t *testing.T) {
-	g := gatewaytest.Start(t, registryOn+"sandbox: {limits: {time: 2m}}")
+	g := gatewaytest.Start(t, registryOn+"sandbox: {limits: {timeout: 2m}}")
 	register := exec.Command("../../../scripts/examples/register.sh")
 	register.Env = append(os.Environ(), "MCPEDGE_URL="+g.URL, "MCPEDGE_KEY="+opsKey)
 	if output, err := register.CombinedOutput(); err != nil {

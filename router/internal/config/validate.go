@@ -135,8 +135,8 @@ func (l Limits) Validate() error {
 		return errors.New("max_message: must be at least 1KiB; a number without a unit is bytes")
 	case l.MaxMessage > setting.GiB:
 		return errors.New("max_message: must be at most 1GiB")
-	case l.ListingBudget < 256:
-		return errors.New("listing_budget: must be at least 256 bytes; write it like 8KiB")
+	case l.ListingBudget < setting.KiB:
+		return errors.New("listing_budget: must be at least 1KiB")
 	case l.MaxDepth < 8 || l.MaxDepth > 10_000:
 		return errors.New("max_depth: must be from 8 to 10000")
 	}
