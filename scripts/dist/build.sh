@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fills dist/ with a release: an archive for each platform, a .deb for each Linux
-# one, and their checksums. The same commit and tools give the same bytes.
+# one, and their checksums.
 # Run by make dist, as: build.sh VERSION LINKER_FLAGS all|OS/ARCH...
 set -euo pipefail
 umask 022
