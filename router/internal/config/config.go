@@ -99,7 +99,7 @@ type Limits struct {
 	MaxMessage setting.Size `json:"max_message" reload:"restart"`
 	// MaxDepth caps how deeply a message's JSON nests. Default 512.
 	MaxDepth int `json:"max_depth" reload:"restart"`
-	// BodyTimeout bounds the wait for a request's body. Default 10s.
+	// BodyTimeout bounds reading a request; on /mcp each 16KiB received adds a second. Default 10s.
 	BodyTimeout time.Duration `json:"body_timeout" reload:"restart"`
 	// MaxProcesses caps the processes of all nodes together. Default 64.
 	MaxProcesses int `json:"max_processes" reload:"restart"`

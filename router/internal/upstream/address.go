@@ -72,10 +72,20 @@ func newAddress(rawURL string, node discovery.Node, tokens Tokens) (*address, er
 		ForceAttemptHTTP2:   true,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 		MaxIdleConnsPerHost: node.MaxInFlight,
-		IdleConnTimeout:     90 * time.Second,
+		IdleConnTimeout:     idleTimeout(target),
 		DisableCompression:  true, // a compressing proxy would hold events back
 	})
 	return a, nil
+}
+
+// idleTimeout keeps a call from crossing the server's close of an idle
+// connection, which would leave its outcome unknown. Node.js and uvicorn close
+// after 5 s. TLS is dear to set up, and mostly ends at a proxy that waits a minute or more.
+func idleTimeout(target *url.URL) time.Duration {
+	if target.Scheme == "http" {
+		return 4 * time.Second
+	}
+	return 50 * time.Second
 }
 
 // LoadTLS reads a node's TLS files. Without any, it returns nil.
