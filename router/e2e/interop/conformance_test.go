@@ -74,9 +74,9 @@ func (s suite) run(t *testing.T, url string) verdicts {
 	return all
 }
 
-// notMade is an unscored check that the suite makes only of a stream that can
-// be resumed. The gateway's cannot.
-const notMade = "server-sse-polling:server-sse-retry-field"
+// needsResuming is an unscored check, which only warns. It wants a stream to
+// say when to resume it, and the gateway's cannot be resumed.
+const needsResuming = "server-sse-polling:server-sse-retry-field"
 
 // needModernNode are the checks of a modern client that a legacy node cannot pass.
 var needModernNode = []string{
@@ -97,13 +97,13 @@ func compare(t *testing.T, checks []string, gateway verdicts, excused []string) 
 	t.Helper()
 	passed := 0
 	for _, check := range checks {
-		got, made := gateway[check]
+		got := gateway[check]
 		switch isExcused := slices.Contains(excused, check); {
 		case got.passed() && isExcused:
 			t.Errorf("%s passes, and needs no excuse", check)
 		case got.passed():
 			passed++
-		case !isExcused && (made || check != notMade):
+		case !isExcused && check != needsResuming:
 			t.Errorf("%s passes directly, and through the gateway is %q: %s", check, got.Status, got.ErrorMessage)
 		}
 	}
