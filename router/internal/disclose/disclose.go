@@ -66,8 +66,9 @@ func (s *Service) Describe(_ context.Context, request *call.Request) (call.Descr
 }
 
 // Listen implements call.Service. The three tools never change, so there is nothing to hear.
-func (s *Service) Listen(_ context.Context, _ *call.Request, listener *call.Listener) error {
+func (s *Service) Listen(ctx context.Context, _ *call.Request, listener *call.Listener) error {
 	listener.Ready(call.Interests{})
+	<-ctx.Done()
 	return nil
 }
 

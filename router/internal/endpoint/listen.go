@@ -16,15 +16,20 @@ const (
 // standingContext ends also when the gateway drains or the caller's key is removed.
 func (x *exchange) standingContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-x.server.streams.Done():
-		case <-x.peer.caller.Lapsed():
-		case <-ctx.Done():
-		}
+	unlink := context.AfterFunc(x.server.streams, cancel)
+	if lapsed := x.peer.caller.Lapsed(); lapsed != nil {
+		go func() {
+			select {
+			case <-lapsed:
+				cancel()
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() {
+		unlink()
 		cancel()
-	}()
-	return ctx, cancel
+	}
 }
 
 // listen serves subscriptions/listen. Its result is a clean end, after which the client may listen again.
