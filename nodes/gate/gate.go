@@ -18,6 +18,19 @@ func New(places, maxWaiting int) *Gate {
 	return &Gate{places: make(chan struct{}, places), maxWaiting: int64(maxWaiting)}
 }
 
+// TryEnter is Enter for a place that is free now. It does not join the queue.
+func (g *Gate) TryEnter() bool {
+	select {
+	case g.places <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// Load returns the number of tasks that have a place, and of those that wait.
+func (g *Gate) Load() (running, waiting int) { return len(g.places), int(g.waiting.Load()) }
+
 // Enter reports whether the task got a place, which it must then Leave. It
 // fails at once if the queue is full, and otherwise waits until ctx ends.
 func (g *Gate) Enter(ctx context.Context) bool {

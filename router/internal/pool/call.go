@@ -12,10 +12,10 @@ import (
 // Call sends a client's request to the node and returns the node's response.
 // It is sent again only where it surely did not run.
 func (n *Node) Call(ctx context.Context, request *call.Request) (reply *wire.Message, err error) {
-	if err := n.gate.enter(ctx); err != nil {
+	if err := n.enter(ctx); err != nil {
 		return nil, err
 	}
-	defer n.gate.leave()
+	defer n.gate.Leave()
 	n.forwardHeaders(request)
 	err = n.use(ctx, request, func(s *session, report func(error)) error {
 		s.replica.inFlight.Add(1)

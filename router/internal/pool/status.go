@@ -107,8 +107,8 @@ func (n *Node) Report() Report {
 	segment := n.shelf.Get(catalog.Shared)
 	report := Report{
 		ID: n.ID, Description: catalog.Describe(given.Description, segment), Status: n.status(shared), Source: given.Source,
-		InFlight: len(n.gate.places), Queued: int(n.gate.waiting.Load()),
 	}
+	report.InFlight, report.Queued = n.gate.Load()
 	if segment != nil {
 		report.ToolCount, report.ToolBytes = segment.Own, segment.Bytes
 	}
